@@ -1,0 +1,5 @@
+"""`python -m irrevocable`."""
+
+from irrevocable.cli import main
+
+raise SystemExit(main())

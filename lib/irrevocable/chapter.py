@@ -1,0 +1,164 @@
+"""What every notebook shares: checked parameters, an output folder, and tables, figures and computed prose."""
+
+import ast
+import base64
+import hashlib
+import io
+import os
+import re
+import textwrap
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+from IPython.display import display
+
+from irrevocable import parameters
+from irrevocable.errors import InputError
+from irrevocable.writing import write_csv, write_json, write_text
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+# Changing these does not change an answer, so a run that is repeated with other values resumes in the same folder.
+OPERATIONAL = {
+    *("out_dir", "budget_usd", "concurrency", "timeout_s", "dry_run", "max_retries"),
+    *("usd_per_million_input", "usd_per_million_output", "scheduler", "workers"),
+}
+
+
+def plain(text: object) -> str:
+    """Text from a user or a model, escaped so that it stays text inside Markdown prose."""
+    return re.sub(r"([\\`*_{}\[\]<>&|#!$~:])", r"\\\1", " ".join(str(text).split()))
+
+
+@dataclass(frozen=True)
+class Chapter:
+    """One run of a notebook. Outputs carry a role in their metadata, which the book and the command line read."""
+
+    name: str
+    out_dir: Path
+    values: dict[str, Any]
+    changed: frozenset[str]
+
+    @classmethod
+    def start(cls, name: str, namespace: dict[str, Any]) -> "Chapter":
+        """Check the parameters in a notebook's `globals()`, convert them there, and make the output folder."""
+        declared, injected = _declared_and_injected(name, namespace.get("In", []))
+        parameters.check_names(name, injected, declared)
+        values = {item.name: parameters.convert(item, namespace[item.name], namespace) for item in declared}
+        namespace.update(values)
+        changed = {
+            item.name for item in declared if values[item.name] != parameters.convert(item, item.default, namespace)
+        }
+        out_dir = Path(values["out_dir"] or _default_folder(name, values, changed - OPERATIONAL)).expanduser()
+        try:
+            out_dir.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"parameter out_dir cannot be used as a folder: {error.strerror}", out_dir) from None
+        _show({"text/plain": f"Files: {out_dir}"}, role="files", path=str(out_dir))
+        return cls(name, out_dir, values, frozenset(changed - {"out_dir"}))
+
+    def save(self, file_name: str, content: pd.DataFrame | Mapping[str, Any] | str) -> None:
+        """Write a table as CSV, a mapping as JSON, or text as it is, into the output folder."""
+        if isinstance(content, pd.DataFrame):
+            write_csv(self.out_dir / file_name, content)
+        elif isinstance(content, str):
+            write_text(self.out_dir / file_name, content)
+        else:
+            write_json(self.out_dir / file_name, content)
+
+    def say(self, markdown: str) -> None:
+        """Show prose that holds computed numbers. Pass a user's or a model's text through `plain` first."""
+        _show({"text/markdown": _dedent(markdown)}, role="prose")
+
+    def finding(self, markdown: str) -> None:
+        """State the chapter's finding. The book moves it up beside the question, and the command line prints it."""
+        _show({"text/markdown": _dedent(markdown)}, role="finding")
+
+    def quote(self, **values: object) -> None:
+        """Offer formatted values to the prose pages, which cite them with the `glue:text` role."""
+        for key, value in values.items():
+            display(
+                {"application/papermill.record/text/plain": str(value)},
+                raw=True,
+                metadata={"scrapbook": {"name": key, "mime_prefix": "application/papermill.record/"}},
+            )
+
+    def verbatim(self, text: str) -> None:
+        """Show a prompt, a reply or any other text exactly as it is."""
+        _show({"text/plain": text}, role="verbatim")
+
+    def table(
+        self, table: pd.DataFrame, caption: str, *, digits: int = 3, headline: bool = False, folded: bool = False
+    ) -> None:
+        """Show every row of a table, so that nbval compares them all.
+
+        Args:
+            table: shown with its index where that is named.
+            caption: plain text.
+            digits: decimals of each float.
+            headline: whether the command line prints it.
+            folded: whether the page keeps it behind its caption, as suits the numbers behind a figure.
+        """
+        table = table.reset_index() if any(table.index.names) else table
+        cells = table.astype(object).map(lambda value: _format(value, digits)).rename_axis(columns=None)
+        body = re.sub(r"\n\s*", "", cells.to_html(index=False, border=0, justify="left"))
+        title = " ".join(caption.split())
+        safe = title.replace("&", "&amp;").replace("<", "&lt;")
+        html = f'<div class="table-scroll" tabindex="0">{body}</div>'
+        html = (
+            f"<details><summary>{safe}</summary>{html}</details>"
+            if folded
+            else f'<p class="table-title">{safe}</p>{html}'
+        )
+        text = f"{title}\n{cells.to_string(index=False)}" if headline else title
+        _show({"text/html": html, "text/plain": text}, role="headline" if headline else "table")
+
+    def figure(self, figure: "Figure", name: str, caption: str, alt: str) -> None:
+        """Save a figure as `name.png` and show it. The caption gives the finding, the sample and the interval."""
+        import matplotlib.pyplot as plt
+
+        image = io.BytesIO()
+        figure.savefig(image, format="png", dpi=150, metadata={"Software": None})
+        plt.close(figure)
+        (self.out_dir / f"{name}.png").write_bytes(image.getvalue())
+        _show({"image/png": base64.b64encode(image.getvalue()).decode(), "text/plain": "<figure>"}, role="image")
+        _show({"text/markdown": " ".join(caption.split())}, role="caption", name=name, alt=" ".join(alt.split()))
+
+
+def _show(bundle: dict[str, Any], **notes: str) -> None:
+    display(bundle, raw=True, metadata={"irrevocable": notes})
+
+
+def _dedent(markdown: str) -> str:
+    first, _, rest = markdown.strip().partition("\n")
+    return f"{first}\n{textwrap.dedent(rest)}".strip()
+
+
+def _format(value: Any, digits: int) -> str:
+    if value is None or value is pd.NA or value != value:
+        return ""
+    if isinstance(value, float):
+        return f"{round(value, digits) + 0.0:,.{digits}f}"
+    return " ".join(str(value).split())
+
+
+def _declared_and_injected(name: str, history: list[str]) -> tuple[list[parameters.Parameter], list[str]]:
+    """The notebook's parameters and the names that papermill set, in the cell that it adds after theirs."""
+    for position, source in enumerate(history):
+        if source.startswith("# Parameters\n"):
+            assigned = (node for node in ast.parse(source).body if isinstance(node, ast.Assign))
+            return parameters.parse(history[position - 1]), [ast.unparse(node.targets[0]) for node in assigned]
+    return parameters.describe(name)[1], []
+
+
+def _default_folder(name: str, values: dict[str, Any], changed: set[str]) -> Path:
+    """A folder under `runs/` that depends on the changed parameters alone, so that the same command finds it again."""
+    settings = "-".join(f"{key}={values[key]}" for key in sorted(changed))
+    slug = re.sub(r"[^A-Za-z0-9.=_-]+", "_", settings)
+    if slug != settings or len(slug) > 60:
+        slug = f"{slug[:52]}-{hashlib.sha256(settings.encode()).hexdigest()[:7]}"
+    return Path(os.environ.get("IRREVOCABLE_RUNS", "runs")) / name / (slug or "default")

@@ -1,0 +1,85 @@
+"""The `irrevocable` command: a thin way to call papermill and Jupyter Book."""
+
+import argparse
+import os
+import re
+import shutil
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from irrevocable import execution, parameters
+from irrevocable.errors import InputError
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command. Bad input exits with 2 and its cause."""
+    options = _parser().parse_args(arguments)
+    try:
+        return options.command(options) or 0
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("\nInterrupted. Finished replies are kept; the same command resumes.", file=sys.stderr)
+        return 130
+    except BrokenPipeError:  # as in `irrevocable list | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="irrevocable", description="Can this AI agent be trusted with money?")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    listing = commands.add_parser("list", help="show each notebook and its parameters")
+    listing.add_argument("prefix", nargs="?", default="", help="only these, such as streaming or streaming/core")
+    listing.set_defaults(command=_list)
+
+    run = commands.add_parser("run", help="run one notebook and print its headline table")
+    run.add_argument("notebook", help="such as streaming/core")
+    run.add_argument("-p", nargs=2, action="append", default=[], metavar=("NAME", "VALUE"), help="set a parameter")
+    run.set_defaults(command=_run)
+
+    book = commands.add_parser("book", help="execute the notebooks that changed and render _build/html")
+    book.add_argument("--jobs", type=int, default=os.cpu_count(), help="notebooks at a time (default: one a core)")
+    book.set_defaults(command=_book)
+    return parser
+
+
+def _list(options: argparse.Namespace) -> None:
+    names = [name for name in parameters.notebook_names() if name.startswith(options.prefix)]
+    for name in names or [options.prefix]:
+        title, declared = parameters.describe(name)
+        print(f"{name}: {title}")
+        for item in declared:
+            print(f"    {f'{item.name} = {item.default!r}':<36} {item.meaning}")
+        print()
+
+
+def _run(options: argparse.Namespace) -> None:
+    name = options.notebook.removeprefix("notebooks/").removesuffix(".ipynb")
+    values = dict(options.p)
+    if len(values) < len(options.p):
+        raise InputError("a parameter is given twice; write a list as one value, such as 1,3,5.")
+    draft = Path(tempfile.gettempdir()) / f"irrevocable-{os.getpid()}-{Path(name).name}.ipynb"
+    try:
+        notebook = execution.execute(name, values, draft, progress=sys.stderr)
+    except InputError as error:
+        if str(draft) not in str(error):
+            draft.unlink(missing_ok=True)
+        raise
+    folder = Path(execution.notes(next(execution.outputs(notebook, "files")))["path"])
+    shutil.move(draft, folder / f"{Path(name).name}.ipynb")
+    for output in execution.outputs(notebook, "headline"):
+        print(output["data"]["text/plain"], end="\n\n")
+    for output in execution.outputs(notebook, "finding"):
+        print(re.sub(r"\\(.)|\*\*|`", lambda match: match[1] or "", output["data"]["text/markdown"]), end="\n\n")
+    print(f"Files are in {folder}")
+
+
+def _book(options: argparse.Namespace) -> None:
+    from irrevocable.publishing.build import build
+
+    print(f"The book is in {build(options.jobs)}")

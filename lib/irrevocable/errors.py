@@ -1,0 +1,15 @@
+"""The one exception that users are meant to read."""
+
+from pathlib import Path
+
+
+class InputError(ValueError):
+    """Something the user can put right; the message says what and where."""
+
+    def __init__(self, cause: str, path: str | Path | None = None, line: int | None = None) -> None:
+        place = "" if path is None else f"{path}: " if line is None else f"{path}, line {line}: "
+        super().__init__(place + cause)
+
+    def _render_traceback_(self) -> list[str]:
+        """Make IPython show the message without a traceback."""
+        return [f"{type(self).__name__}: {self}"]

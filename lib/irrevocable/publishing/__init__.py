@@ -1,0 +1,1 @@
+"""Turn the notebooks and prose pages into the book."""

@@ -1,0 +1,249 @@
+"""Read the JSON Lines, JSON and CSV files that users bring, as editors and spreadsheets save them."""
+
+import codecs
+import csv
+import gzip
+import io
+import json
+import re
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from irrevocable.errors import InputError
+
+MAX_BYTES = 512 * 2**20
+HEADER_SEARCH_LINES = 50
+DELIMITERS = ",;\t|"
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+csv.field_size_limit(MAX_BYTES)
+
+
+@dataclass(frozen=True)
+class Record:
+    """One row or JSON object, with its keys spelt as by `column_name`."""
+
+    path: Path
+    line: int
+    fields: dict[str, Any]
+
+    def text(self, key: str) -> str:
+        """The field without surrounding space; empty where it is absent or null."""
+        value = self.fields.get(key)
+        return "" if value is None else str(value).strip()
+
+    def error(self, cause: str) -> InputError:
+        """An error that names this record's file and line."""
+        return InputError(cause, self.path, self.line)
+
+
+@dataclass(frozen=True)
+class Header:
+    """A table's header row: its 1-based line, its delimiter, and its names spelt as by `column_name`."""
+
+    line: int
+    delimiter: str
+    names: list[str]
+
+
+def column_name(name: str) -> str:
+    """A heading in lower case with underscores: ` Case ID ` gives `case_id`."""
+    return re.sub(r"[\s\-]+", "_", name.replace("\ufeff", "").replace("\u200b", "").strip().strip('"').strip()).lower()
+
+
+def read_text(path: str | Path) -> str:
+    """A file's text with LF line ends, whether gzipped, UTF-8, UTF-16, UTF-32 or Windows-1252."""
+    data = _read_bytes(Path(path).expanduser())
+    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise InputError("this is a workbook or a zip archive; save the table as CSV", path)
+    try:
+        text = data.decode(_encoding(data))
+    except UnicodeDecodeError:
+        text = data.decode("cp1252", errors="replace")
+    text = text.rstrip("\x00\x1a")
+    if "\x00" in text:
+        raise InputError("this is not a text file", path, text.count("\n", 0, text.index("\x00")) + 1)
+    return re.sub(r"\r+\n|\r", "\n", text) if "\r" in text else text
+
+
+def read_json(path: str | Path) -> Any:
+    """The single JSON value in a file."""
+    return _parse_json(read_text(path), Path(path), 1)
+
+
+def read_records(path: str | Path, required: Sequence[str], mapping: tuple[str, str] | None = None) -> list[Record]:
+    """The records of a JSON Lines, JSON or CSV file, told apart by content.
+
+    Args:
+        path: the file.
+        required: keys that every record has. In a table they identify the header, below any title rows.
+        mapping: where given, a lone JSON object `{key: value, ...}` is read as records with these two field names.
+    """
+    path = Path(path)
+    text = read_text(path)
+    if not text.strip():
+        raise InputError("the file is empty", path)
+    if re.match(r'\s*(\{|\[\s*[\[{\]"])', text):
+        records = list(_json_records(text, path, required, mapping))
+    else:
+        records = list(_table_records(text, path, required))
+    for record in records:
+        if missing := [key for key in required if key not in record.fields]:
+            raise record.error(f"no {' or '.join(missing)} here; found {', '.join(record.fields) or 'nothing'}")
+    if not records:
+        raise InputError("the file holds no records", path)
+    return records
+
+
+def find_header(text: str, accepts: Callable[[list[str]], bool]) -> Header | None:
+    """The first line near the top that, split by some delimiter, gives names which `accepts` approves."""
+    for number, line in enumerate(text.split("\n", HEADER_SEARCH_LINES)[:HEADER_SEARCH_LINES], start=1):
+        for delimiter in DELIMITERS:
+            names = [column_name(cell) for cell in next(csv.reader([line], delimiter=delimiter), [])]
+            if accepts(names):
+                return Header(number, delimiter, names)
+    return None
+
+
+def _read_bytes(path: Path) -> bytes:
+    too_large = InputError(f"the file is larger than the limit of {MAX_BYTES // 2**20} MiB", path)
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise too_large
+        with path.open("rb") as file:
+            source = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
+            data = source.read(MAX_BYTES + 1)
+    except FileNotFoundError:
+        raise InputError("no such file", path) from None
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"cannot be read: {getattr(error, 'strerror', None) or error}", path) from None
+    if len(data) > MAX_BYTES:
+        raise too_large
+    return data
+
+
+def _encoding(data: bytes) -> str:
+    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        return "utf-32"
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    if data[1:8:2] == b"\0" * 4 and data[0]:
+        return "utf-16-le"
+    return "utf-16-be" if data[0:8:2] == b"\0" * 4 and data[1:2] != b"\0" else "utf-8-sig"
+
+
+class _Object(dict[str, Any]):
+    """A JSON object that remembers a repeated key, which `json` would silently let the last value win."""
+
+    def __init__(self, pairs: list[tuple[str, Any]]) -> None:
+        super().__init__(pairs)
+        self.pairs = pairs
+
+
+def _parse_json(text: str, path: Path, first_line: int) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        raise InputError(f"not valid JSON: {error.msg}", path, first_line + error.lineno - 1) from None
+    except (RecursionError, ValueError):
+        raise InputError("the JSON is nested too deeply or holds too long a number", path, first_line) from None
+
+
+def _json_values(text: str, path: Path) -> Iterator[tuple[int, int, Any]]:
+    """The line, offset and value of each top-level value, or of each item of a top-level array."""
+    decoder = json.JSONDecoder(object_pairs_hook=lambda pairs: _Object(pairs) if _repeats(pairs) else dict(pairs))
+    gap = re.compile(r"[\s,\ufeff]*")
+    position, counted, line, in_array = 0, 0, 1, False
+    while (match := gap.match(text, position)) and (position := match.end()) < len(text):
+        line += text.count("\n", counted, position)
+        counted = position
+        if text[position] == ("]" if in_array else "["):
+            in_array = not in_array
+            position += 1
+            continue
+        try:
+            value, position = decoder.raw_decode(text, position)
+        except json.JSONDecodeError as error:
+            # A JSON Lines record that is cut short is only noticed on the line after it.
+            cut_short = not in_array and error.lineno == line + 1 and error.colno == 1
+            raise InputError(f"not valid JSON: {error.msg}", path, line if cut_short else error.lineno) from None
+        except (RecursionError, ValueError):
+            raise InputError("the JSON is nested too deeply or holds too long a number", path, line) from None
+        yield line, counted, value
+    if in_array:
+        raise InputError("not valid JSON: the array is never closed", path, line)
+
+
+def _repeats(pairs: list[tuple[str, Any]]) -> bool:
+    return len({key for key, _ in pairs}) < len(pairs)
+
+
+def _json_records(text: str, path: Path, required: Sequence[str], mapping: tuple[str, str] | None) -> Iterator[Record]:
+    for line, offset, value in _json_values(text, path):
+        if not isinstance(value, dict):
+            raise InputError(f"expected a JSON object, found {json.dumps(value)[:40]}", path, line)
+        pairs = value.pairs if isinstance(value, _Object) else list(value.items())
+        fields = {column_name(key): item for key, item in pairs}
+        if mapping and not any(key in fields for key in required):
+            for key, item in pairs:
+                found = max(offset, text.find(json.dumps(key), offset))
+                line += text.count("\n", offset, found)
+                offset = found + 1
+                yield Record(path, line, dict(zip(mapping, (key, item), strict=True)))
+        elif len(fields) < len(pairs):
+            raise InputError("a key is given twice in this object", path, line)
+        else:
+            yield Record(path, line, fields)
+
+
+def _table_records(text: str, path: Path, required: Sequence[str]) -> Iterator[Record]:
+    header = find_header(text, lambda names: all(key in names for key in required))
+    if header is None:
+        first = text.strip().split("\n", 1)[0][:80]
+        raise InputError(f"found no header with {' and '.join(required)}; the file starts with {first!r}", path, 1)
+    named = [name for name in header.names if name]
+    if len(set(named)) < len(named):
+        twice = next(name for name in named if named.count(name) > 1)
+        raise InputError(f"the column {twice} appears twice", path, header.line)
+    body = io.StringIO("".join(text.split("\n", header.line)[header.line :]))
+    for line, cells in _rows(body, header, path):
+        if not any(cell.strip() for cell in cells) or _is_header(cells, header):
+            continue
+        if any(cell.strip() for cell in cells[len(header.names) :]):
+            raise InputError(
+                f"{len(cells)} cells under {len(header.names)} headings; quote text that holds {header.delimiter!r}",
+                path,
+                line,
+            )
+        cells += [""] * (len(header.names) - len(cells))
+        fields = {name: _unguard(cell) for name, cell in zip(header.names, cells, strict=False) if name}
+        yield Record(path, line, fields)
+
+
+def _rows(body: io.StringIO, header: Header, path: Path) -> Iterator[tuple[int, list[str]]]:
+    # Lenient quoting forgives a space after a closing quote, but would let an open quote swallow the rest of the
+    # file; the sentinel row detects that.
+    sentinel = "\0"
+    reader = csv.reader([*body, "\n", sentinel], delimiter=header.delimiter, skipinitialspace=True)
+    line = header.line + 1
+    for cells in reader:
+        if cells == [sentinel]:
+            return
+        if cells and cells[-1].endswith(sentinel):
+            raise InputError("a quotation mark opens here and is never closed", path, line)
+        yield line, cells
+        line = header.line + reader.line_num + 1
+
+
+def _is_header(cells: list[str], header: Header) -> bool:
+    return len(cells) == len(header.names) and all(
+        column_name(cell[:200]) == name for cell, name in zip(cells, header.names, strict=True)
+    )
+
+
+def _unguard(cell: str) -> str:
+    """Undo the apostrophe that `writing.write_csv` puts before text that looks like a formula."""
+    return cell[1:] if cell.startswith("'") and cell[1:].lstrip(" ").startswith(FORMULA_STARTS) else cell
