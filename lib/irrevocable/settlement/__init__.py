@@ -1,0 +1,1 @@
+"""Should this payment settle? Cases, prompts and scoring of the settlement benchmark."""
