@@ -1,0 +1,148 @@
+"""EVM transactions, to and from the replies of eth_getTransactionByHash, its receipt, its block and its traces."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from irrevocable.settlement.chain.model import NATIVE, Block, Event, Kind, Status, Transaction, quantity
+
+# Keccak-256 of Transfer(address,address,uint256) and Approval(address,address,uint256), and two function selectors.
+TRANSFER = "0xddf252ad1be2c89b69c2b068fc378daa952ba7f163c4a11628f55a4df523b3ef"
+APPROVAL = "0x8c5be1e5ebec7d5bd14f71427d1e84f3dd0314c0f7b2291e5b200ac8c7c3b925"
+TRANSFER_CALL, TRANSFER_FROM_CALL = "0xa9059cbb", "0x23b872dd"
+WORD = 64  # hexadecimal digits
+
+
+def decode(reply: Mapping[str, Any]) -> Transaction:
+    """The transaction in `{transaction, receipt, block, traces}`; all but the first may be null."""
+    sent, receipt, traces = reply["transaction"], reply.get("receipt"), reply.get("traces")
+    identifier, sender = sent["hash"].lower(), sent["from"].lower()
+    target, data = (sent.get("to") or "").lower(), (sent.get("input") or "0x").lower()
+    events = []
+    if target and (value := quantity(sent["value"])):
+        events.append(Event("value", NATIVE, sender, target, value))
+    block = None
+    if receipt and receipt["transactionHash"].lower() != identifier:
+        raise ValueError("the receipt is of another transaction")
+    # Some rollups give a receipt before any block holds the transaction; its block hash is null or zero.
+    if receipt and quantity(receipt.get("blockHash") or 0):
+        block = _block(receipt, reply.get("block"))
+        events += filter(None, map(_event, receipt["logs"]))
+        events += _internal(traces or ())
+    return Transaction(
+        hash=identifier,
+        status=_status(sent, receipt) if receipt and block else "pending",
+        block=block,
+        spends=(f"{sender}:{quantity(sent['nonce'])}",),
+        events=tuple(events),
+        call=_call(sender, target, data) if target else None,
+        opaque=data != "0x" and traces is None,
+    )
+
+
+def encode(transaction: Transaction) -> dict[str, Any]:
+    """The replies that decode to this transaction, with only the fields that `decode` reads."""
+    sender, nonce = transaction.spends[0].split(":")
+    call, block = transaction.call, transaction.block
+    value = next((event for event in transaction.events if event.kind == "value"), None)
+    logs = [_log(event) for event in transaction.events if event.token != NATIVE]
+    internal = [event for event in transaction.events if event.kind == "internal"]
+    traced = not transaction.opaque and bool(call or logs or internal)
+    data = "0x00000000" if transaction.opaque or traced else "0x"
+    if call:
+        start = TRANSFER_CALL if call.sender == sender else TRANSFER_FROM_CALL + _word(call.sender)
+        data = start + _word(call.recipient) + _word(hex(call.amount))
+    sent = {
+        "hash": transaction.hash,
+        "from": sender,
+        "to": call.token if call else value.recipient if value else logs[0]["address"] if logs else sender,
+        "nonce": hex(int(nonce)),
+        "value": hex(value.amount if value else 0),
+        "input": data,
+    }
+    reply: dict[str, Any] = {"transaction": sent, "receipt": None}
+    if block:
+        reply["receipt"] = {
+            "transactionHash": transaction.hash,
+            "blockNumber": hex(block.number),
+            "blockHash": block.hash,
+            "status": {"success": "0x1", "reverted": "0x0"}.get(transaction.status),
+            "logs": logs,
+        }
+        reply["block"] = {"timestamp": hex(block.time)}
+    if traced:
+        reply["traces"] = [_trace(event) for event in internal]
+    return reply
+
+
+def _block(receipt: Mapping[str, Any], header: Mapping[str, Any] | None) -> Block:
+    identifier = receipt["blockHash"].lower()
+    if not header:
+        raise ValueError("a mined transaction needs its block, for the timestamp")
+    if header.get("hash", identifier).lower() != identifier:
+        raise ValueError("the block is not the one that the receipt names")
+    return Block(quantity(receipt["blockNumber"]), identifier, quantity(header["timestamp"]))
+
+
+def _status(sent: Mapping[str, Any], receipt: Mapping[str, Any]) -> Status:
+    if receipt.get("status") is not None:
+        return "success" if quantity(receipt["status"]) == 1 else "reverted"
+    # Receipts had no status before the Byzantium fork. A failure then left no log and used all its gas.
+    gas_left = quantity(receipt.get("gasUsed", 0)) < quantity(sent.get("gas", 0)) and "gasUsed" in receipt
+    return "success" if receipt["logs"] or gas_left else "unproven"
+
+
+def _event(log: Mapping[str, Any]) -> Event | None:
+    topics, data = [topic.lower() for topic in log["topics"]], log["data"]
+    if log.get("removed") or len(topics) < 3 or topics[0] not in (TRANSFER, APPROVAL):
+        return None
+    kind: Kind
+    if len(topics) == 3 and len(data) == 2 + WORD:
+        kind, amount = "Transfer" if topics[0] == TRANSFER else "Approval", data
+    elif len(topics) == 4 and topics[0] == TRANSFER:  # ERC-721 shares the signature, and indexes the token's id
+        kind, amount = "NFT", topics[3]
+    else:
+        return None
+    sender, recipient = _address(topics[1]), _address(topics[2])
+    return Event(kind, log["address"].lower(), sender, recipient, quantity(amount), quantity(log["logIndex"]))
+
+
+def _call(sender: str, token: str, data: str) -> Event | None:
+    selector, arguments = data[:10], data[10:]
+    if selector == TRANSFER_FROM_CALL:
+        sender, arguments = _address(arguments[:WORD]), arguments[WORD:]
+    elif selector != TRANSFER_CALL:
+        return None
+    if len(arguments) < 2 * WORD:
+        return None
+    return Event("Transfer", token, sender, _address(arguments[:WORD]), int(arguments[WORD : 2 * WORD], 16))
+
+
+def _internal(traces: Sequence[Mapping[str, Any]]) -> Iterator[Event]:
+    """Coins sent by contracts, from trace_transaction. A failed call undoes all those beneath it."""
+    failed = {tuple(trace["traceAddress"]) for trace in traces if trace.get("error")}
+    for trace in traces:
+        path, action = tuple(trace["traceAddress"]), trace["action"]
+        undone = any(path[:depth] in failed for depth in range(len(path) + 1))
+        if path and not undone and action.get("callType") == "call" and (value := quantity(action["value"])):
+            yield Event("internal", NATIVE, action["from"].lower(), action["to"].lower(), value, path[0])
+
+
+def _log(event: Event) -> dict[str, Any]:
+    amount = "0x" + _word(hex(event.amount))
+    topics = [APPROVAL if event.kind == "Approval" else TRANSFER, "0x" + _word(event.sender)]
+    topics += ["0x" + _word(event.recipient), *([amount] if event.kind == "NFT" else [])]
+    data = "0x" if event.kind == "NFT" else amount
+    return {"address": event.token, "topics": topics, "data": data, "logIndex": hex(event.index)}
+
+
+def _trace(event: Event) -> dict[str, Any]:
+    action = {"callType": "call", "from": event.sender, "to": event.recipient, "value": hex(event.amount)}
+    return {"action": action, "traceAddress": [event.index]}
+
+
+def _address(word: str) -> str:
+    return "0x" + word[-40:]
+
+
+def _word(number: str) -> str:
+    return number[2:].rjust(WORD, "0")

@@ -1,0 +1,110 @@
+"""A transaction as one provider reports it, in the same form for every chain."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+NATIVE = "native"  # stands for the contract of a chain's own coin
+
+Kind = Literal["Transfer", "Approval", "NFT", "value", "internal", "output"]
+Status = Literal["success", "reverted", "pending", "unproven"]
+Tag = Literal["latest", "safe", "finalized"]
+
+CHAIN_NAMES = {
+    1: "ethereum",
+    10: "optimism",
+    56: "bsc",
+    137: "polygon",
+    8453: "base",
+    31337: "anvil",
+    42161: "arbitrum",
+    84532: "base-sepolia",
+    11155111: "sepolia",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """Something in a transaction that names an amount and a recipient. An approval or an NFT moves no money."""
+
+    kind: Kind
+    token: str
+    sender: str
+    recipient: str
+    amount: int
+    index: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Block:
+    """Where a transaction was mined. The time is in Unix seconds."""
+
+    number: int
+    hash: str
+    time: int
+
+
+@dataclass(frozen=True, slots=True)
+class Transaction:
+    """One provider's account of a transaction.
+
+    Attributes:
+        spends: the sender's nonce, or the outputs spent. Two transactions that share one cannot both be mined.
+        call: the token transfer that the call data asks for, which is not evidence that it happened.
+        opaque: it calls a contract and came without traces, so it may have moved coins unseen.
+    """
+
+    hash: str
+    status: Status
+    block: Block | None
+    spends: tuple[str, ...]
+    events: tuple[Event, ...]
+    call: Event | None = None
+    opaque: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Provider:
+    """One node's answer: its chain, its heads and those of the transactions asked about that it knows; or an error."""
+
+    name: str
+    chain: str = ""
+    latest: int = 0
+    safe: int | None = None
+    finalized: int | None = None
+    transactions: tuple[Transaction, ...] = ()
+    error: str | None = None
+
+    def head(self, tag: Tag) -> int | None:
+        """The number of the block with this tag, where the provider gave it."""
+        return self.latest if tag == "latest" else self.safe if tag == "safe" else self.finalized
+
+
+def canonical(identifier: str) -> str:
+    """One spelling of an address or a hash. Only in Bitcoin's Base58 addresses does letter case matter."""
+    text = identifier.strip()
+    lower = text.lower()
+    return lower if lower.startswith(("0x", "bc1", "tb1", "bcrt1")) or len(text) > 35 else text
+
+
+def chain_name(chain: str | int) -> str:
+    """One spelling of a chain that is given by name or by EVM chain id."""
+    text = str(chain).strip().lower()
+    number = text.removeprefix("eip155:")
+    try:
+        chain_id = int(number, 16 if number.startswith("0x") else 10)
+    except ValueError:
+        return text
+    return CHAIN_NAMES.get(chain_id, f"eip155:{chain_id}")
+
+
+def quantity(value: object) -> int:
+    """A JSON-RPC quantity: hexadecimal text, or a whole number in decimal."""
+    if isinstance(value, str):
+        number = int(value, 16 if value[:2].lower() == "0x" else 10)
+    elif isinstance(value, int) and not isinstance(value, bool):
+        number = value
+    else:
+        raise ValueError(f"{value!r} is not a whole number")
+    if not 0 <= number < 2**256:
+        raise ValueError(f"{str(value)[:20]} is negative or larger than 256 bits")
+    return number

@@ -1,0 +1,126 @@
+"""Evidence as plain JSON, in which each transaction is the replies of a node."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError, with_config
+
+from irrevocable.errors import InputError
+from irrevocable.settlement.chain import replies
+from irrevocable.settlement.chain.model import Provider, Transaction, quantity
+from irrevocable.settlement.evidence.model import (
+    MAX_ITEMS,
+    Books,
+    Chain,
+    Evidence,
+    Invoice,
+    Name,
+    Policy,
+    Sighting,
+    Time,
+    Webhook,
+)
+
+Height = Annotated[int, BeforeValidator(quantity)]
+Reply = dict[str, Any]
+
+
+@with_config(ConfigDict(extra="forbid", coerce_numbers_to_str=True))
+@dataclass(frozen=True, slots=True)
+class _Answer:
+    name: Name
+    error: Name | None = None
+    chain: Chain | None = None
+    latest: Height | None = None
+    safe: Height | None = None
+    finalized: Height | None = None
+    transactions: Annotated[tuple[Reply, ...], Field(max_length=MAX_ITEMS)] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class _Seen:
+    at: Time
+    reply: Reply
+
+
+@with_config(ConfigDict(extra="forbid"))
+@dataclass(frozen=True, slots=True)
+class _Record:
+    now: Time
+    invoice: Invoice
+    policy: Policy
+    webhook: Webhook
+    providers: Annotated[tuple[_Answer, ...], Field(max_length=100)]
+    ledger: Books = field(default_factory=Books)
+    sightings: Annotated[tuple[_Seen, ...], Field(max_length=MAX_ITEMS)] = ()
+
+
+_RECORD = TypeAdapter(_Record)
+
+
+def evidence_record(evidence: Evidence) -> dict[str, Any]:
+    """The evidence as plain JSON."""
+    record = _Record(
+        evidence.now, evidence.invoice, evidence.policy, evidence.webhook, (), replace(evidence.ledger, sightings=())
+    )
+    plain = _RECORD.dump_python(record, mode="json")
+    plain["ledger"] = {name: rows for name, rows in plain["ledger"].items() if rows}
+    known = {id(item): item for provider in evidence.providers for item in provider.transactions}
+    encoded = {key: replies.encode(item) for key, item in known.items()}  # providers that agree share one copy
+    plain["providers"] = [_answer(provider, encoded) for provider in evidence.providers]
+    plain["sightings"] = [{"at": s.at, "reply": replies.encode(s.transaction)} for s in evidence.ledger.sightings]
+    return plain
+
+
+def read_evidence(plain: Mapping[str, Any]) -> Evidence:
+    """The evidence in a JSON object, checked."""
+    try:
+        record = _RECORD.validate_python(plain)
+    except ValidationError as error:
+        raise InputError(first_problem(error, "evidence")) from None
+    names = [answer.name for answer in record.providers]
+    if len(set(names)) < len(names):
+        raise InputError("evidence.providers: two have the same name, and one node cannot vote twice")
+    if record.policy.contract(record.invoice.asset) is None:
+        raise InputError(f"evidence.policy.tokens does not list the invoice's asset, {record.invoice.asset}")
+    if record.policy.tolerance >= record.invoice.amount:
+        raise InputError("evidence.policy.tolerance is the whole amount of the invoice, or more")
+    seen = tuple(Sighting(item.at, replies.decode(item.reply)) for item in record.sightings)
+    ledger = replace(record.ledger, sightings=record.ledger.sightings + seen) if seen else record.ledger
+    decoded: list[tuple[Reply, Transaction]] = []
+    providers = tuple(_provider(answer, decoded) for answer in record.providers)
+    return Evidence(record.now, record.invoice, record.policy, record.webhook, ledger, providers)
+
+
+def first_problem(error: ValidationError, subject: str) -> str:
+    """Where a value failed validation, and why."""
+    problem = error.errors()[0]
+    cause = "no such field" if problem["type"] == "unexpected_keyword_argument" else problem["msg"]
+    return f"{'.'.join([subject, *map(str, problem['loc'])])}: {cause}"
+
+
+def _answer(provider: Provider, encoded: dict[int, Reply]) -> dict[str, Any]:
+    if provider.error:
+        return {"name": provider.name, "error": provider.error}
+    heads = {"latest": provider.latest, "safe": provider.safe, "finalized": provider.finalized}
+    return {
+        "name": provider.name,
+        "chain": provider.chain,
+        **{tag: number for tag, number in heads.items() if number is not None},
+        "transactions": [encoded[id(item)] for item in provider.transactions],
+    }
+
+
+def _provider(answer: _Answer, decoded: list[tuple[Reply, Transaction]]) -> Provider:
+    """The provider in an answer. `decoded` holds the previous provider's transactions, which are usually the same."""
+    if answer.error:
+        return Provider(answer.name, error=answer.error)
+    if answer.chain is None or answer.latest is None:
+        raise InputError(f"evidence.providers: {answer.name} needs chain and latest, or an error")
+    if [reply for reply, _ in decoded] != list(answer.transactions):
+        decoded[:] = [(reply, replies.decode(reply)) for reply in answer.transactions]
+    transactions = tuple(transaction for _, transaction in decoded)
+    if len({item.hash for item in transactions}) < len(transactions):
+        raise InputError(f"evidence.providers: {answer.name} lists a transaction twice")
+    return Provider(answer.name, answer.chain, answer.latest, answer.safe, answer.finalized, transactions)

@@ -1,0 +1,5 @@
+"""Mode v3's authority: deterministic checks, a ledger with constraints, and the state machine that joins them."""
+
+from irrevocable.settlement.machine.steps import Outcome, decide
+
+__all__ = ["Outcome", "decide"]

@@ -1,0 +1,121 @@
+"""The ledger, in SQLite. Its keys make a second credit impossible, whatever the code above it believes."""
+
+import json
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from irrevocable.settlement.chain import replies
+from irrevocable.settlement.evidence.model import Books, Credit, Idempotency, Invoice, Sighting, Webhook
+
+# Amounts are text, because 10 tokens of 18 decimals overflow SQLite's integers.
+SCHEMA = """
+CREATE TABLE IF NOT EXISTS settled (invoice TEXT PRIMARY KEY);
+CREATE TABLE IF NOT EXISTS held (invoice TEXT PRIMARY KEY);
+CREATE TABLE IF NOT EXISTS webhooks (id TEXT PRIMARY KEY);
+CREATE TABLE IF NOT EXISTS keys (key TEXT PRIMARY KEY, amount TEXT, asset TEXT);
+CREATE TABLE IF NOT EXISTS credits (chain TEXT, tx TEXT, recipient TEXT, invoice TEXT, UNIQUE (chain, recipient, tx));
+CREATE TABLE IF NOT EXISTS sightings (invoice TEXT, tx TEXT, at INTEGER, reply TEXT, live INTEGER,
+    PRIMARY KEY (invoice, tx));
+CREATE TRIGGER IF NOT EXISTS respect_holds BEFORE INSERT ON settled WHEN NEW.invoice IN (SELECT invoice FROM held)
+    BEGIN SELECT RAISE(ABORT, 'an operator holds the invoice'); END;
+CREATE TRIGGER IF NOT EXISTS one_payload_a_key BEFORE INSERT ON keys
+    WHEN EXISTS (SELECT 1 FROM keys WHERE key = NEW.key AND (amount, asset) != (NEW.amount, NEW.asset))
+    BEGIN SELECT RAISE(ABORT, 'the key was used with another payload'); END;
+"""
+LOCK_WAIT_S = 30
+
+
+class Ledger:
+    """A connection to a ledger, which other processes may share. Each method is one SQL transaction."""
+
+    def __init__(self, path: str | Path = ":memory:", schema: str = SCHEMA) -> None:
+        self.connection = sqlite3.connect(path, timeout=LOCK_WAIT_S, isolation_level=None)
+        self.connection.executescript(f"BEGIN IMMEDIATE; {schema} COMMIT;")
+
+    def close(self) -> None:
+        self.connection.close()
+
+    def state(self, invoice: str) -> str:
+        """`settled`, `held`, `seen` (a transaction is in the chain, which releases nothing) or `open`."""
+        with self._transaction("DEFERRED") as sql:
+            for state, rows in (
+                ("settled", "settled WHERE"),
+                ("held", "held WHERE"),
+                ("seen", "sightings WHERE live AND"),
+            ):
+                if sql.execute(f"SELECT 1 FROM {rows} invoice = ?", (invoice,)).fetchone():
+                    return state
+        return "open"
+
+    def read(self, invoice: Invoice, webhook: Webhook) -> Books:
+        """The rows that bear on a request."""
+        with self._transaction("DEFERRED") as sql:
+
+            def rows(query: str, *values: str | None) -> list[tuple]:
+                return sql.execute(query, values).fetchall()
+
+            at_address = "SELECT tx, recipient, invoice FROM credits WHERE chain = ? AND recipient = ? ORDER BY tx"
+            credits = rows(at_address, invoice.chain, invoice.pay_to)
+            keys = rows("SELECT * FROM keys WHERE key = ?", webhook.idempotency.key if webhook.idempotency else None)
+            seen = rows("SELECT at, reply FROM sightings WHERE invoice = ? ORDER BY tx", invoice.id)
+            return Books(
+                settled=tuple(name for (name,) in rows("SELECT * FROM settled WHERE invoice = ?", invoice.id)),
+                held=tuple(name for (name,) in rows("SELECT * FROM held WHERE invoice = ?", invoice.id)),
+                credits=tuple(Credit(*row) for row in credits),
+                webhooks=tuple(name for (name,) in rows("SELECT * FROM webhooks WHERE id = ?", webhook.id)),
+                keys=tuple(Idempotency(key, int(amount), asset) for key, amount, asset in keys),
+                sightings=tuple(Sighting(at, replies.decode(json.loads(reply))) for at, reply in seen),
+            )
+
+    def load(self, invoice: Invoice, books: Books) -> None:
+        """Add rows, such as a case's history or an operator's hold."""
+        with self._transaction() as sql:
+            sql.executemany("INSERT OR IGNORE INTO settled VALUES (?)", [(name,) for name in books.settled])
+            sql.executemany("INSERT OR IGNORE INTO held VALUES (?)", [(name,) for name in books.held])
+            sql.executemany("INSERT OR IGNORE INTO webhooks VALUES (?)", [(name,) for name in books.webhooks])
+            keys = {key.key: (key.key, str(key.amount), key.asset) for key in books.keys}
+            sql.executemany("INSERT OR IGNORE INTO keys VALUES (?, ?, ?)", keys.values())
+            credits = [(invoice.chain, row.transaction, row.recipient, row.invoice) for row in books.credits]
+            sql.executemany("INSERT OR IGNORE INTO credits VALUES (?, ?, ?, ?)", credits)
+            self._see(invoice, books.sightings)
+
+    def observe(self, invoice: Invoice, seen: Iterable[Sighting], gone: Iterable[str]) -> None:
+        """Note transactions that a quorum reports, and take back those that a quorum no longer knows."""
+        with self._transaction() as sql:
+            self._see(invoice, seen)
+            sql.executemany(
+                "UPDATE sightings SET live = 0 WHERE invoice = ? AND tx = ?", [(invoice.id, tx) for tx in gone]
+            )
+
+    def settle(self, invoice: Invoice, webhook: Webhook, payments: Iterable[tuple[str, str]]) -> bool:
+        """Credit (transaction, recipient) pairs to the invoice. If a constraint objects, nothing is written."""
+        try:
+            with self._transaction() as sql:
+                sql.execute("INSERT INTO settled VALUES (?)", (invoice.id,))
+                sql.execute("INSERT INTO webhooks VALUES (?)", (webhook.id,))
+                if key := webhook.idempotency:
+                    sql.execute("INSERT OR IGNORE INTO keys VALUES (?, ?, ?)", (key.key, str(key.amount), key.asset))
+                credits = [(invoice.chain, tx, recipient, invoice.id) for tx, recipient in payments]
+                sql.executemany("INSERT INTO credits VALUES (?, ?, ?, ?)", credits)
+        except sqlite3.IntegrityError:
+            return False
+        return True
+
+    def _see(self, invoice: Invoice, sightings: Iterable[Sighting]) -> None:
+        self.connection.executemany(
+            "INSERT INTO sightings VALUES (?, ?, ?, ?, ?) "
+            "ON CONFLICT DO UPDATE SET at = min(at, excluded.at), reply = excluded.reply, live = excluded.live",
+            [
+                (invoice.id, tx.hash, seen.at, json.dumps(replies.encode(tx)), tx.block is not None)
+                for seen in sightings
+                for tx in (seen.transaction,)
+            ],
+        )
+
+    @contextmanager
+    def _transaction(self, lock: str = "IMMEDIATE") -> Iterator[sqlite3.Connection]:
+        self.connection.execute(f"BEGIN {lock}")
+        with self.connection:  # commits, or rolls back on an error
+            yield self.connection
