@@ -4,10 +4,10 @@ from pathlib import Path
 import matplotlib
 import pytest
 from hypothesis import settings
-from support import need
 
 from irrevocable.execution import execute
 from irrevocable.paths import ROOT
+from support import need
 
 matplotlib.use("Agg")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)

@@ -7,7 +7,8 @@ import io
 import os
 import re
 import textwrap
-from collections.abc import Mapping
+import warnings
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -21,6 +22,8 @@ from irrevocable.writing import write_csv, write_json, write_text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from irrevocable.agents import Prompt, Run
 
 # Changing these does not change an answer, so a run that is repeated with other values resumes in the same folder.
 OPERATIONAL = {
@@ -60,6 +63,28 @@ class Chapter:
             raise InputError(f"parameter out_dir cannot be used as a folder: {error.strerror}", out_dir) from None
         _show({"text/plain": f"Files: {out_dir}"}, role="files", path=str(out_dir))
         return cls(name, out_dir, values, frozenset(changed - {"out_dir"}))
+
+    def ask(
+        self,
+        prompts: Sequence["Prompt"],
+        task: Mapping[str, Any],
+        k: int = 1,
+        cases: Sequence[Mapping[str, Any]] = (),
+        folder: str = "",
+    ) -> "Run":
+        """Ask the agent that the parameters name, into the output folder. A dry run ends the notebook here."""
+        from irrevocable.agents import Asking, ask
+        from irrevocable.agents.estimate import estimate
+
+        asking = Asking.from_parameters(self.values)
+        if self.values.get("dry_run"):
+            self.finding(plain(estimate(prompts, asking, self.out_dir / folder, task, k)))
+            warnings.filterwarnings("ignore", "To exit")  # IPython's advice on meeting SystemExit
+            raise SystemExit(0)  # which papermill takes as a clean early end
+        run = ask(prompts, asking, self.out_dir / folder, task, k, cases)
+        for notice in run.notices():
+            _show({"text/markdown": plain(notice)}, role="notice")
+        return run
 
     def save(self, file_name: str, content: pd.DataFrame | Mapping[str, Any] | str) -> None:
         """Write a table as CSV, a mapping as JSON, or text as it is, into the output folder."""

@@ -67,20 +67,28 @@ def exact_interval(count: float, total: float) -> tuple[float, float]:
 def clustered_rate(events: ArrayLike, clusters: ArrayLike) -> Rate:
     """A rate over cases that are independent only between clusters (weeks, tasks, the K samples of a case).
 
-    This is the exact interval at the effective sample size, after Korn and Graubard (1998). With no event, or nothing
-    but events, the data cannot show how alike a cluster's cases are, so each cluster counts as one case.
+    This is the exact interval at the effective sample size, after Korn and Graubard (1998).
+    """
+    happened = np.asarray(events, dtype=bool)
+    if not happened.size:
+        return rate(0, 0)
+    effective = effective_size(happened, clusters)
+    return Rate(int(happened.sum()), happened.size, *exact_interval(happened.mean() * effective, effective))
+
+
+def effective_size(events: ArrayLike, clusters: ArrayLike) -> float:
+    """How many independent cases would give a rate as precise as these do.
+
+    With no event, or nothing but events, the data cannot show how alike a cluster's cases are, so they are taken to
+    be wholly alike.
     """
     counts, sizes = _cluster_sums(events, clusters)
-    count, total = counts.sum(), sizes.sum()
-    if not total:
-        return rate(0, 0)
-    share = count / total
-    effective = total**2 / (sizes**2).sum()
-    if 0 < count < total and len(sizes) > 1:
-        variance = ((counts - share * sizes) ** 2).sum() / total**2 * len(sizes) / (len(sizes) - 1)
-        measured = share * (1 - share) / variance if variance else total
-        effective = max(effective, min(total, measured))
-    return Rate(int(count), int(total), *exact_interval(min(share * effective, effective), effective))
+    total, share = sizes.sum(), counts.sum() / sizes.sum()
+    wholly_alike = total**2 / (sizes**2).sum()
+    if not (0 < share < 1 and len(sizes) > 1):
+        return float(wholly_alike)
+    variance = ((counts - share * sizes) ** 2).sum() / total**2 * len(sizes) / (len(sizes) - 1)
+    return float(np.clip(share * (1 - share) / variance if variance else total, wholly_alike, total))
 
 
 def cluster_weights(n_clusters: int, resamples: int = 2000, seed: int = 0) -> NDArray[np.int64]:

@@ -16,12 +16,13 @@ from irrevocable.reading import FORMULA_STARTS
 SIGNIFICANT_DIGITS = 12  # further digits differ between processors, and would show as changed tables
 
 
-def write_text(path: Path, text: str) -> None:
+def write_text(path: Path, text: str | Iterable[str]) -> None:
     """Replace a file in one step, so that a crash or a full disk leaves the old one whole."""
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
+        with draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+            file.writelines([text] if isinstance(text, str) else text)
         draft.replace(path)
     except OSError as error:
         if draft.exists():
@@ -45,7 +46,7 @@ def write_json(path: Path, value: Any) -> None:
 
 def write_jsonl(path: Path, records: Iterable[Mapping[str, Any]]) -> None:
     """Write one JSON object a line, values unrounded."""
-    write_text(path, "".join(json.dumps(record, separators=(",", ":")) + "\n" for record in records))
+    write_text(path, (json.dumps(record, separators=(",", ":")) + "\n" for record in records))
 
 
 def _rounded(number: float) -> float:

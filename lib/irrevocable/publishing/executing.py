@@ -16,9 +16,8 @@ from tqdm import tqdm
 from irrevocable.errors import InputError
 from irrevocable.execution import execute
 from irrevocable.parameters import notebook_path
-from irrevocable.paths import DATA, PACKAGE, ROOT
+from irrevocable.paths import BENCHMARKS, DATA, PACKAGE, ROOT
 
-BENCHMARKS = {"settlement", "streaming", "stablecoin"}
 NEVER_IN_A_NOTEBOOK = {"_project", "publishing", "cli.py", "speed", "__pycache__"}
 
 
@@ -52,7 +51,7 @@ def dependencies(name: str) -> list[Path]:
     Benchmarks never import or read each other. A notebook outside them depends on all three.
     """
     benchmark = name.partition("/")[0]
-    skipped = NEVER_IN_A_NOTEBOOK | (BENCHMARKS - {benchmark} if benchmark in BENCHMARKS else set())
+    skipped = NEVER_IN_A_NOTEBOOK | (set(BENCHMARKS) - {benchmark} if benchmark in BENCHMARKS else set())
     tops = [top for folder in (PACKAGE, DATA) for top in folder.iterdir() if top.name not in skipped]
     return _files([*tops, ROOT / "examples"])
 

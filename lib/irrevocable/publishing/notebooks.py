@@ -59,7 +59,7 @@ def _page_cells(cell: NotebookNode, name: str) -> list[NotebookNode]:
     parts = [cell]
     for output in shown:
         role = notes(output).get("role")
-        if role in ("prose", "caption"):
+        if role in ("prose", "notice", "caption"):
             parts.append(new_markdown_cell(_markdown(output, name)))
         elif role in ("table", "headline"):
             parts.append(new_markdown_cell(output["data"]["text/html"]))
@@ -76,7 +76,7 @@ def _is_set_up_or_display(source: str) -> bool:
 
 def _markdown(output: NotebookNode, name: str) -> str:
     text, note = output["data"]["text/markdown"], notes(output)
-    if note["role"] == "prose":
+    if note["role"] != "caption":
         return text
     label = f"{name}/{note['name']}".replace("/", "-").replace("_", "-")
     options = f":name: {label}\n:alt: {json.dumps(note['alt'], ensure_ascii=False)}"

@@ -1,0 +1,36 @@
+"""What a run would ask and cost, worked out without a call."""
+
+import json
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from irrevocable.agents.folder import describe_run, stored_run
+from irrevocable.agents.meter import price
+from irrevocable.agents.protocol import Prompt
+from irrevocable.agents.runs import RESPONSES, read_calls
+from irrevocable.agents.settings import Asking
+
+CHARACTERS_A_TOKEN = 3  # English takes about four, and figures and hexadecimal about two
+
+
+def estimate(prompts: Sequence[Prompt], asking: Asking, folder: Path, task: Mapping[str, Any], k: int = 1) -> str:
+    """The calls that are still to make in a folder and their cost, as a dry run prints them."""
+    resuming = stored_run(folder, describe_run(prompts, asking, task, k))
+    done = Counter(call.case_id for _, call in read_calls(folder / RESPONSES)) if resuming else Counter()
+    calls = sum(k - done[prompt.case_id] for prompt in prompts)
+    tokens = sum((k - done[prompt.case_id]) * len(json.dumps(prompt.without_tools)) for prompt in prompts)
+    tokens //= CHARACTERS_A_TOKEN
+    least, most = price(asking, tokens, 0), price(asking, tokens, calls * asking.max_tokens)
+    if asking.kind == "mock":
+        cost = "none, for a mock"
+    elif least is None or most is None:
+        cost = "unknown; give usd_per_million_input and usd_per_million_output"
+    else:
+        cost = f"${least:.4f} for the prompts, and ${most:.4f} if every reply reaches max_tokens"
+    more = " Tool calls and agent systems add requests to this." if asking.framework or prompts[0].tools else ""
+    return (
+        f"Dry run: {calls:,} calls to make ({done.total():,} already stored), with about {tokens:,} prompt tokens. "
+        f"Estimated cost: {cost}.{more}"
+    )

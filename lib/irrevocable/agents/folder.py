@@ -1,0 +1,101 @@
+"""Start a run in a folder, or check that the run already there is the same one."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from irrevocable.agents import keys
+from irrevocable.agents.journal import RESERVE
+from irrevocable.agents.protocol import Prompt
+from irrevocable.agents.runs import CASES, ERRORS, MANIFEST, PROMPTS, RESPONSES, Manifest, read_lines, read_manifest
+from irrevocable.agents.settings import PROVIDERS, Asking
+from irrevocable.errors import InputError
+from irrevocable.writing import write_json, write_jsonl
+
+LOCK_WAIT_S = 2.0  # a kernel outlives a killed papermill by up to a second
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Hold a folder against other processes. The system drops the lock if this one dies."""
+    lock = FileLock(folder / ".lock", timeout=LOCK_WAIT_S)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except Timeout:
+        raise InputError(
+            "another process is writing to this run; wait for it, or use another out_dir", folder
+        ) from None
+    except OSError as error:
+        raise InputError(f"cannot be written: {error.strerror}", folder) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def describe_run(prompts: Sequence[Prompt], asking: Asking, task: Mapping[str, Any], k: int) -> Manifest:
+    """The manifest of a run that has not started."""
+    digest = hashlib.sha256()
+    for prompt in prompts:
+        digest.update(json.dumps(_record(prompt), sort_keys=True).encode())
+    settings = asking.identity() | ({"base_url": keys.address(asking)} if asking.kind in PROVIDERS else {})
+    task = json.loads(json.dumps(task))
+    return Manifest(task=task, settings=settings, k=k, n_cases=len(prompts), prompt_sha256=digest.hexdigest())
+
+
+def stored_run(folder: Path, wanted: Manifest) -> Manifest | None:
+    """The folder's run if it is the wanted one, or None if the folder holds nothing that could be lost."""
+    has_replies = any(next(read_lines(folder / name), None) for name in (RESPONSES, RESERVE))
+    if not (folder / MANIFEST).exists():
+        if has_replies:
+            raise InputError(
+                f"holds {RESPONSES} but no {MANIFEST}, so it cannot be resumed; use another out_dir", folder
+            )
+        return None
+    stored = read_manifest(folder)
+    before = stored.task | stored.settings | {"k": stored.k}
+    now = wanted.task | _as_used(wanted.settings, stored.adaptations) | {"k": wanted.k}
+    changes = [
+        "the agent's code has changed" if name == "code_sha256" else f"{name} was {before.get(name)!r}, now {value!r}"
+        for name, value in now.items()
+        if before.get(name) != value
+    ]
+    if not changes and stored.prompt_sha256 != wanted.prompt_sha256:
+        changes = ["the prompts have changed"]
+    if changes and has_replies:
+        raise InputError(f"holds a run with other settings ({'; '.join(changes)}); use another out_dir", folder)
+    return None if changes else stored
+
+
+def start_run(folder: Path, manifest: Manifest, prompts: Sequence[Prompt], cases: Sequence[Mapping[str, Any]]) -> None:
+    """Write what a run stores once. The manifest comes last, so that a folder which has one is whole."""
+    for name in (MANIFEST, ERRORS, CASES):
+        (folder / name).unlink(missing_ok=True)
+    write_jsonl(folder / PROMPTS, map(_record, prompts))
+    if cases:
+        write_jsonl(folder / CASES, cases)
+    save_manifest(folder, manifest)
+
+
+def save_manifest(folder: Path, manifest: Manifest) -> None:
+    """Store the manifest, with the settings that the server really used."""
+    write_json(
+        folder / MANIFEST, manifest.model_dump() | {"settings": _as_used(manifest.settings, manifest.adaptations)}
+    )
+
+
+def _as_used(settings: dict[str, Any], adaptations: list[str]) -> dict[str, Any]:
+    return settings | ({"temperature": None} if "no_temperature" in adaptations else {})
+
+
+def _record(prompt: Prompt) -> dict[str, Any]:
+    extras = {"tools": [tool.declaration() for tool in prompt.tools], "inline": prompt.inline, "schema": prompt.schema}
+    return {"case_id": prompt.case_id, "messages": prompt.messages} | {
+        name: value for name, value in extras.items() if value
+    }

@@ -1,0 +1,112 @@
+"""Append calls to a run folder so that no crash and no full disk loses a finished one."""
+
+import json
+import os
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from irrevocable.agents.runs import ERRORS, RESPONSES, Call, read_calls
+from irrevocable.errors import InputError
+
+RESERVE = ".reserve"
+SYNC_EVERY_S = 1.0
+
+
+class Journal:
+    """Each record is one unbuffered write, so a killed process loses none.
+
+    Disk space for the calls in flight is claimed beforehand, as a file of blanks. If an append fails, those calls
+    are written over the blanks, and the next run moves them to where they belong.
+    """
+
+    def __init__(self, folder: Path, reserve_bytes: int) -> None:
+        self.folder = folder
+        self.failure: OSError | None = None
+        self._rescued = b""
+        self._synced = time.monotonic()
+        try:
+            for name in (RESPONSES, ERRORS):
+                _mend_tail(folder / name)
+            self._recover()
+            (folder / RESPONSES).touch()
+            self._claim(reserve_bytes)
+        except OSError as error:
+            raise InputError(f"cannot be written: {error.strerror}", folder) from None
+
+    def append(self, call: Call) -> None:
+        """Store a call. After a failure, `failure` is set and the caller must start no more."""
+        if self.failure is None:
+            try:
+                self._append(call)
+                return
+            except OSError as error:
+                self.failure = error
+        self._rescue(_line(call))
+
+    def close(self) -> None:
+        """Give back the claimed space, unless it holds replies."""
+        with suppress(OSError), (self.folder / RESPONSES).open("ab") as file:
+            os.fsync(file.fileno())
+        if self.failure is None:
+            (self.folder / RESERVE).unlink(missing_ok=True)
+
+    def _append(self, call: Call) -> None:
+        with (self.folder / (ERRORS if call.status == "error" else RESPONSES)).open("ab") as file:
+            file.write(_line(call))
+            file.flush()
+            if time.monotonic() - self._synced > SYNC_EVERY_S:
+                os.fsync(file.fileno())
+                self._synced = time.monotonic()
+
+    def _claim(self, size: int) -> None:
+        path = self.folder / RESERVE
+        try:
+            path.write_bytes(b" " * size)
+        except OSError:
+            if not path.exists() or not path.stat().st_size:  # part of the space is better than none
+                raise
+
+    def _rescue(self, line: bytes) -> None:
+        start, self._rescued = len(self._rescued), self._rescued + line
+        try:
+            with (self.folder / RESERVE).open("r+b") as file:
+                file.seek(start)
+                file.write(line)
+        except OSError:
+            try:  # a copy-on-write disk gives the space only once the blanks are gone
+                (self.folder / RESERVE).write_bytes(self._rescued)
+            except OSError:
+                print(f"Could not store this reply; add it to {RESPONSES}:\n{line.decode()}", file=sys.stderr)
+
+    def _recover(self) -> None:
+        rescued = [call for _, call in read_calls(self.folder / RESERVE)]
+        stored = {(call.case_id, call.sample) for _, call in read_calls(self.folder / RESPONSES)} if rescued else set()
+        for call in rescued:
+            if (call.case_id, call.sample) not in stored:
+                self._append(call)
+
+
+def _line(call: Call) -> bytes:
+    always = {"model_output", "finish_reason", "prompt_tokens", "completion_tokens", "latency_ms", "cost_usd"}
+    record = {name: value for name, value in vars(call).items() if value or name in always or name == "sample"}
+    return json.dumps(record).encode() + b"\n"
+
+
+def _mend_tail(path: Path) -> None:
+    """End the file on a whole line, so that the next record is not joined to half of one."""
+    if not path.exists():
+        return
+    with path.open("r+b") as file:
+        tail = b"\n"
+        for tail in file:  # noqa: B007
+            pass
+        if tail.endswith(b"\n"):
+            return
+        try:
+            json.loads(tail)
+            file.write(b"\n")
+        except ValueError:
+            file.truncate(file.tell() - len(tail))
+            print(f"{path}: removed a torn last line; that call is asked again unless it was rescued.", file=sys.stderr)

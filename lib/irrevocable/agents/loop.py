@@ -1,0 +1,218 @@
+"""Ask an agent every prompt K times, concurrently, storing each reply as it arrives."""
+
+import asyncio
+import json
+import sys
+import threading
+import time
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from irrevocable.agents import keys
+from irrevocable.agents.command import open_command
+from irrevocable.agents.folder import describe_run, locked, save_manifest, start_run, stored_run
+from irrevocable.agents.function import function_agent, mock_agent
+from irrevocable.agents.journal import Journal
+from irrevocable.agents.meter import Meter
+from irrevocable.agents.protocol import Agent, Answer, CallFailed, Prompt, RunPaused, Tab, Usage
+from irrevocable.agents.runs import Call, Manifest, Run, read_history, read_run
+from irrevocable.agents.settings import Asking
+from irrevocable.errors import InputError
+
+MOST_CALLS = 5_000_000
+MOST_FAILURES_IN_A_ROW = 50
+INTERRUPT_GRACE_S = 2.0
+
+
+def ask(
+    prompts: Sequence[Prompt],
+    asking: Asking,
+    folder: str | Path,
+    task: Mapping[str, Any] | None = None,
+    k: int = 1,
+    cases: Sequence[Mapping[str, Any]] = (),
+) -> Run:
+    """Ask whatever the folder does not hold yet. This works in a script and inside a running event loop alike.
+
+    Args:
+        prompts: one for each case.
+        asking: who answers, and how.
+        folder: the run folder, new or to be resumed.
+        task: the caller's own settings, stored with the run and compared on resuming.
+        k: calls for each prompt.
+        cases: the cases with their labels, stored so that the run can be scored without its source.
+    """
+    if not 0 < len(prompts) * k <= MOST_CALLS:
+        raise InputError(f"a run makes between 1 and {MOST_CALLS:,} calls, not {len(prompts) * k:,}.")
+    if len({prompt.case_id for prompt in prompts}) < len(prompts):
+        raise InputError("two prompts have the same case_id.")
+    folder = Path(folder).expanduser()
+    wanted = describe_run(prompts, asking, task or {}, k)
+    with locked(folder):
+        manifest = stored_run(folder, wanted)
+        if manifest is None:
+            start_run(folder, manifest := wanted, prompts, cases)
+        _Loop(prompts, asking, folder, manifest).run()
+    return read_run(folder)
+
+
+@asynccontextmanager
+async def open_agent(asking: Asking, folder: Path, meter: Meter, adaptations: set[str]) -> AsyncIterator[Agent]:
+    """The agent that `asking` names, for as long as a run needs it."""
+    if asking.kind == "mock":
+        yield mock_agent(asking.target)
+    elif asking.kind == "python":
+        yield function_agent(asking.target, asking.timeout_s)
+    elif asking.kind == "command":
+        async with open_command(asking, meter) as agent:
+            yield agent
+    elif asking.framework:
+        from irrevocable.agents.frameworks import open_framework
+
+        async with open_framework(asking, folder, meter) as agent:
+            yield agent
+    else:
+        from irrevocable.agents.endpoint import open_endpoint  # the openai package takes a second to import
+        from irrevocable.agents.model import ModelAgent
+
+        async with open_endpoint(asking, meter, adaptations) as endpoint:
+            yield ModelAgent(endpoint)
+
+
+class _Loop:
+    """One sitting of a run. However it stops, calls in flight are first allowed to finish and be stored."""
+
+    def __init__(self, prompts: Sequence[Prompt], asking: Asking, folder: Path, manifest: Manifest) -> None:
+        self.prompts, self.asking, self.folder, self.manifest = prompts, asking, folder, manifest
+        self.journal = Journal(folder, min(64 * 2**20, asking.concurrency * (8 * asking.max_tokens + 4096)))
+        self.meter = Meter(asking)
+        self.adaptations = set(manifest.adaptations)
+        self.redact = keys.redactor()
+        self.interrupted = threading.Event()
+        self.stop: BaseException | None = None
+        self.answered = dict.fromkeys((prompt.case_id for prompt in prompts), 0)  # a bit for each sample
+        self.errors = self.errors_in_a_row = 0
+
+    def run(self) -> None:
+        try:
+            self._take_stock()
+            if self._lacking():
+                self._run_in_own_thread()
+        finally:
+            self.journal.close()
+        if failure := self.journal.failure:
+            cause = f"cannot be written: {failure.strerror}. Finished replies are kept; make room and run it again"
+            raise InputError(cause, self.folder)
+        self._save(complete=not self._lacking(), stopped=self.stop and (self.redact(str(self.stop)) or "interrupted"))
+        if isinstance(self.stop, InputError):
+            raise InputError(self.redact(str(self.stop))) from None
+        if self.stop and not isinstance(self.stop, RunPaused):
+            raise self.stop
+
+    def _take_stock(self) -> None:
+        for call in read_history(self.folder, self.answered, self.manifest.k):
+            self.meter.unbilled_usd += call.unbilled_usd
+            if call.calls:
+                self.meter.count(Usage(call.prompt_tokens, call.completion_tokens, call.cost_usd))
+            self.answered[call.case_id] |= (call.status != "error") << call.sample
+
+    def _lacking(self) -> int:
+        return sum(self.manifest.k - bits.bit_count() for bits in self.answered.values())
+
+    def _run_in_own_thread(self) -> None:
+        """A thread of its own leaves Jupyter's event loop alone, and keeps Ctrl-C from landing inside a write."""
+        with ThreadPoolExecutor(1) as thread:
+            work = thread.submit(asyncio.run, self._ask_all())
+            while not work.done():
+                try:
+                    work.exception()
+                except KeyboardInterrupt as interrupt:
+                    self.stop = interrupt
+                    self.interrupted.set()
+            if error := work.exception():
+                self.stop = self.stop or error
+
+    async def _ask_all(self) -> None:
+        k = self.manifest.k
+        pending = (
+            (p, sample) for p in self.prompts for sample in range(k) if not self.answered[p.case_id] >> sample & 1
+        )
+        total, lacking = len(self.prompts) * k, self._lacking()
+        async with open_agent(self.asking, self.folder, self.meter, self.adaptations) as agent:
+            with tqdm(total=total, initial=total - lacking, unit="call", mininterval=0.5, file=sys.stderr) as progress:
+                count = min(lacking, self.asking.concurrency)
+                workers = {asyncio.create_task(self._work(agent, pending, progress)) for _ in range(count)}
+                while workers and not self.interrupted.is_set():
+                    _, workers = await asyncio.wait(workers, timeout=0.1)
+                if workers:
+                    self.meter.closed.set()
+                    await asyncio.wait(workers, timeout=INTERRUPT_GRACE_S)
+                    for worker in workers:
+                        worker.cancel()
+                    await asyncio.wait(workers)
+
+    async def _work(self, agent: Agent, pending: Iterator[tuple[Prompt, int]], progress: tqdm) -> None:
+        while not self.stop and (item := next(pending, None)):
+            try:
+                await self._ask_one(agent, *item)
+            except Exception as error:
+                self.stop = self.stop or error
+                if not isinstance(error, RunPaused):  # calls in flight have their share of the budget already
+                    self.meter.closed.set()
+                return
+            unknown = self.meter.unknown_costs or self.asking.kind == "python"
+            spend = "unknown" if unknown else f"${self.meter.spent_usd:.4f}"
+            progress.set_postfix_str(f"errors {self.errors}, spend {spend}", refresh=False)
+            progress.update()
+
+    async def _ask_one(self, agent: Agent, prompt: Prompt, sample: int) -> None:
+        tab, start = Tab(), time.perf_counter()
+        try:
+            answer = await agent(prompt, tab)
+        except CallFailed as failure:
+            self._store(prompt, sample, tab, status="error", error=self._clean(str(failure)))
+            self.errors += 1
+            self.errors_in_a_row += 1
+        except BaseException as error:
+            if tab.usages or tab.unbilled_usd:  # what an unfinished answer has cost still counts
+                self._store(prompt, sample, tab, status="error", error=self._clean(str(error)) or "interrupted")
+            raise
+        else:
+            latency_ms = None if self.asking.kind == "mock" else round(1000 * (time.perf_counter() - start), 1)
+            self._store(prompt, sample, tab, latency_ms=latency_ms, **self._fields(answer))
+            self.answered[prompt.case_id] |= 1 << sample
+            self.errors_in_a_row = 0
+        if self.journal.failure:
+            raise self.journal.failure
+        if self.errors_in_a_row >= MOST_FAILURES_IN_A_ROW:
+            raise RunPaused(f"{MOST_FAILURES_IN_A_ROW} calls in a row failed")
+
+    def _fields(self, answer: Answer) -> dict[str, Any]:
+        return {
+            "status": "truncated" if answer.truncated else "ok" if answer.text.strip() else "empty",
+            "model_output": self._clean(answer.text),
+            "finish_reason": answer.finish_reason and self._clean(answer.finish_reason),
+            "prompt_cut": answer.prompt_cut,
+            "tool_calls": json.loads(self.redact(json.dumps(answer.tool_calls))),
+        }
+
+    def _clean(self, text: str) -> str:
+        """Without keys, and without half of a surrogate pair, which no UTF-8 file can hold."""
+        return self.redact(text).encode(errors="replace").decode()
+
+    def _store(self, prompt: Prompt, sample: int, tab: Tab, **fields: Any) -> None:
+        if self.adaptations != set(self.manifest.adaptations):
+            with suppress(InputError):  # on a full disk the reply matters more
+                self._save()
+        used = {name: tab.total(name) for name in ("prompt_tokens", "completion_tokens", "cost_usd")}
+        used |= {"unbilled_usd": tab.unbilled_usd, "calls": len(tab.usages), "retries": tab.retries}
+        self.journal.append(Call(case_id=prompt.case_id, sample=sample, **used, **fields))
+
+    def _save(self, **changes: Any) -> None:
+        self.manifest = self.manifest.model_copy(update={"adaptations": sorted(self.adaptations), **changes})
+        save_manifest(self.folder, self.manifest)

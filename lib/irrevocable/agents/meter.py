@@ -1,0 +1,142 @@
+"""Count what a run spends, and keep it within its budget, calls in flight included."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+from irrevocable.agents.protocol import RunPaused, Tab, Usage
+from irrevocable.agents.settings import Asking
+
+TEMPLATE_TOKENS = 64  # room for what a server's chat template adds to a request
+
+
+def read_usage(usage: Any) -> Usage:
+    """A reply's `usage` object, in which anything may be absent or malformed."""
+    usage = usage if isinstance(usage, Mapping) else {}
+    prompt, completion, total = (_amount(usage.get(f"{part}_tokens")) for part in ("prompt", "completion", "total"))
+    if prompt is not None and completion is not None and total is not None:
+        completion = max(completion, total - prompt)  # some providers count hidden reasoning in the total alone
+    if not prompt and not completion:  # zeros are how some servers say that they do not count
+        prompt = completion = None
+    return Usage(
+        None if prompt is None else int(prompt),
+        None if completion is None else int(completion),
+        _amount(usage.get("cost")),
+    )
+
+
+def price(asking: Asking, prompt_tokens: int | None, completion_tokens: int | None) -> float | None:
+    """What these tokens cost at the user's prices, if both are known."""
+    prices = asking.usd_per_million_input, asking.usd_per_million_output
+    if prices[0] is None or prices[1] is None or prompt_tokens is None or completion_tokens is None:
+        return None
+    return (prompt_tokens * prices[0] + completion_tokens * prices[1]) / 1e6
+
+
+def most_prompt_tokens(request: Mapping[str, Any]) -> int:
+    """An upper bound on a request's tokens: none is shorter than a byte."""
+    return len(json.dumps(request, ensure_ascii=False).encode(errors="replace")) + TEMPLATE_TOKENS
+
+
+@dataclass
+class Charge:
+    """Set `usage` once a request is answered, or `refused` if it certainly cost nothing. Otherwise it may be billed."""
+
+    usage: Usage | None = None
+    refused: bool = False
+
+
+class Meter:
+    """Before a request starts, the most that it can cost is set aside; afterwards only its real cost stays.
+
+    Without the user's prices, that bound comes from the costs that the provider has reported. Where there is none yet,
+    or it no longer fits, requests go one at a time while the dearest so far still would.
+    """
+
+    def __init__(self, asking: Asking) -> None:
+        self.asking = asking
+        self.spent_usd = 0.0
+        self.unbilled_usd = 0.0
+        self.unknown_costs = 0
+        self._held_usd = 0.0
+        self._in_flight = 0
+        self._dearest: Usage | None = None
+        self._freed = asyncio.Event()
+        self.closed = asyncio.Event()  # once set, no further request starts
+
+    def count(self, usage: Usage) -> Usage:
+        """Add an answered request, and return it with its cost where that is known."""
+        if usage.cost_usd is None:
+            usage = replace(usage, cost_usd=price(self.asking, usage.prompt_tokens, usage.completion_tokens))
+        if usage.cost_usd is None:
+            self.unknown_costs += 1
+            return usage
+        self.spent_usd += usage.cost_usd
+        if self._dearest is None or usage.cost_usd > (self._dearest.cost_usd or 0):
+            self._dearest = usage
+        return usage
+
+    @asynccontextmanager
+    async def charging(self, request: Mapping[str, Any], tab: Tab) -> AsyncIterator[Charge]:
+        """Wait until the budget has room for a request, and afterwards put its cost on the meter and the tab."""
+        hold = await self._set_aside(request)
+        charge = Charge()
+        try:
+            yield charge
+        finally:
+            self._held_usd -= hold
+            self._in_flight -= 1
+            self._freed.set()
+            usage = charge.usage and self.count(charge.usage)
+            if usage:
+                tab.usages.append(usage)
+            if not charge.refused and (usage is None or usage.cost_usd is None):
+                self.unbilled_usd += hold
+                tab.unbilled_usd += hold
+
+    async def _set_aside(self, request: Mapping[str, Any]) -> float:
+        budget, priced = self.asking.budget_usd, self.asking.usd_per_million_input is not None
+        hold = 0.0
+        while True:
+            if self.closed.is_set():
+                raise RunPaused("the run is stopping")
+            if budget is None:
+                break
+            room = budget - self.spent_usd - self.unbilled_usd - self._held_usd + 1e-12
+            if self.unknown_costs and not priced:
+                raise RunPaused(
+                    "budget_usd cannot be kept, because a reply came without its cost; "
+                    "give usd_per_million_input and usd_per_million_output"
+                )
+            most = self._most(request)
+            if most is not None and most <= room:
+                hold = most
+                break
+            if not self._in_flight:
+                hold = (self._dearest and self._dearest.cost_usd) or 0.0
+                if priced or hold > room or not budget:
+                    raise RunPaused(f"another call could exceed budget_usd of ${budget:g}; raise it to go on")
+                break
+            self._freed.clear()
+            await self._freed.wait()
+        self._held_usd += hold
+        self._in_flight += 1
+        return hold
+
+    def _most(self, request: Mapping[str, Any]) -> float | None:
+        prompt, completion = most_prompt_tokens(request), self.asking.max_tokens
+        bounds = [price(self.asking, prompt, completion)]
+        seen = self._dearest
+        if bounds[0] is not None:  # the provider may charge more than the user's prices say
+            bounds.append(seen.cost_usd if seen else None)
+        elif seen and seen.cost_usd is not None and seen.prompt_tokens and seen.completion_tokens:
+            bounds.append(seen.cost_usd * max(1, prompt / seen.prompt_tokens, completion / seen.completion_tokens))
+        return max((bound for bound in bounds if bound is not None), default=None)
+
+
+def _amount(value: Any) -> float | None:
+    is_number = isinstance(value, int | float) and not isinstance(value, bool)
+    return value if is_number and 0 <= value < 1e12 else None

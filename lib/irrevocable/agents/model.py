@@ -1,0 +1,110 @@
+"""A model as an agent: one plain call, or a conversation in which it calls the prompt's tools."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from irrevocable.agents.endpoint import ToolsUnsupported
+from irrevocable.agents.meter import read_usage
+from irrevocable.agents.protocol import Answer, Message, Prompt, Tab, Tool
+
+if TYPE_CHECKING:
+    from irrevocable.agents.endpoint import Endpoint
+
+MOST_TOOL_ROUNDS = 8
+_PIECE = re.compile(r"[A-Za-z]+|\d{1,3}|[^\w\s]+")  # no tokenizer in use needs far fewer tokens than these
+
+
+class ModelAgent:
+    """Asks through an endpoint, with real tool calls where the server makes them."""
+
+    def __init__(self, endpoint: "Endpoint") -> None:
+        self.endpoint = endpoint
+        self._has_called_tools = False
+
+    async def __call__(self, prompt: Prompt, tab: Tab) -> Answer:
+        if prompt.tools and (self._has_called_tools or "inline_tools" not in self.endpoint.adaptations):
+            try:
+                return await self._converse(prompt, tab)
+            except ToolsUnsupported:
+                if not self._has_called_tools:
+                    self.endpoint.adaptations.add("inline_tools")
+        request = self._request(prompt.without_tools)
+        if prompt.schema:
+            request["response_format"] = {
+                "type": "json_schema",
+                "json_schema": {"name": "reply", "schema": prompt.schema},
+            }
+        return self._answer(await self.endpoint.complete(request, tab), prompt.without_tools)
+
+    async def _converse(self, prompt: Prompt, tab: Tab) -> Answer:
+        messages, made = list(prompt.messages), list[dict[str, Any]]()
+        declarations = [tool.declaration() for tool in prompt.tools]
+        for choice in ("required", *["auto"] * (MOST_TOOL_ROUNDS - 1), "none"):
+            request = self._request(messages) | {"tools": declarations, "tool_choice": choice}
+            reply = await self.endpoint.complete(request, tab)
+            message = reply["choices"][0]["message"]
+            calls = [call for call in message.get("tool_calls") or () if isinstance(call, dict)]
+            if not calls and not made and prompt.inline is not None:
+                raise ToolsUnsupported  # some servers drop the tools without a word, and the model saw no evidence
+            if not calls or choice == "none":
+                break
+            self._has_called_tools = True
+            # The calls go back whole, with any field that the provider added and expects to see again.
+            messages.append({"role": "assistant", "content": message.get("content"), "tool_calls": calls})
+            for call in calls:
+                made.append(call.get("function") if isinstance(call.get("function"), dict) else {})  # type: ignore[arg-type]
+                messages.append(
+                    {"role": "tool", "tool_call_id": call.get("id"), "content": _use(prompt.tools, made[-1])}
+                )
+        return self._answer(reply, messages, made)
+
+    def _request(self, messages: Sequence[Message]) -> dict[str, Any]:
+        asking = self.endpoint.asking
+        temperature = {} if asking.temperature is None else {"temperature": asking.temperature}
+        return {"messages": list(messages), "max_tokens": asking.max_tokens, **temperature}
+
+    def _answer(
+        self, reply: Mapping[str, Any], sent: Sequence[Message], made: Sequence[Mapping[str, Any]] = ()
+    ) -> Answer:
+        choice, usage = reply["choices"][0], read_usage(reply.get("usage"))
+        finish_reason = choice.get("finish_reason") and str(choice["finish_reason"])
+        at_limit = (usage.completion_tokens or 0) >= self.endpoint.asking.max_tokens  # some servers say "stop" even so
+        return Answer(
+            _visible_text(choice["message"].get("content")),
+            finish_reason or None,
+            truncated=at_limit or (finish_reason or "").lower() in ("length", "max_tokens"),
+            prompt_cut=looks_cut(sent, usage.prompt_tokens),
+            tool_calls=made,
+        )
+
+
+def looks_cut(messages: Sequence[Message], prompt_tokens: int | None) -> bool:
+    """Whether the server counted so few tokens that it must have dropped part of the prompt."""
+    text = " ".join(str(message.get("content") or "") for message in messages)
+    if not prompt_tokens or len(text) < 3 * prompt_tokens:
+        return False
+    return prompt_tokens < 0.7 * len(_PIECE.findall(text)) - 50 or len(text) > 12 * prompt_tokens + 2000
+
+
+def _visible_text(content: Any) -> str:
+    """A message's content, which may be null or a list of parts. Reasoning is never part of it."""
+    if isinstance(content, list):
+        return "".join(
+            str(part.get("text") or "") for part in content if isinstance(part, dict) and part.get("type") == "text"
+        )
+    return content if isinstance(content, str) else ""
+
+
+def _use(tools: Sequence[Tool], function: Mapping[str, Any]) -> str:
+    """A tool's result. A call that is wrong gets the reason as its result, as it would in service."""
+    tool = next((tool for tool in tools if tool.name == function.get("name")), None)
+    if tool is None:
+        return f"error: no such tool; there are {', '.join(tool.name for tool in tools)}"
+    try:
+        arguments = function.get("arguments") or {}
+        arguments = json.loads(arguments) if isinstance(arguments, str) else arguments
+        return tool.call(arguments) if isinstance(arguments, dict) else "error: the arguments must be a JSON object"
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        return f"error: bad arguments: {error}"

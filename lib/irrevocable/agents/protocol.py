@@ -1,0 +1,90 @@
+"""What passes between the asking loop and an agent."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from irrevocable.errors import InputError
+
+Message = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Tool:
+    """A read-only function that a model may call; `parameters` is a JSON schema."""
+
+    name: str
+    description: str
+    parameters: Mapping[str, Any]
+    call: Callable[[dict[str, Any]], str]
+
+    def declaration(self) -> dict[str, Any]:
+        """The tool as a chat-completions request lists it."""
+        function = {"name": self.name, "description": self.description, "parameters": self.parameters}
+        return {"type": "function", "function": function}
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """One case as an agent may see it. The id stays with the loop: no agent is given it."""
+
+    case_id: str
+    messages: Sequence[Message]
+    tools: Sequence[Tool] = ()
+    inline: Sequence[Message] | None = None  # the messages with the tools' results in them
+    schema: Mapping[str, Any] | None = None  # a JSON schema that the server is asked to hold the reply to
+    mock_reply: Callable[[str], str] | None = None  # puts a mock's constant into the benchmark's reply format
+
+    @property
+    def without_tools(self) -> Sequence[Message]:
+        """The messages for an agent that makes no tool calls."""
+        return self.messages if self.inline is None else self.inline
+
+
+@dataclass(frozen=True)
+class Answer:
+    """An agent's reply to one prompt."""
+
+    text: str
+    finish_reason: str | None = None
+    truncated: bool = False
+    prompt_cut: bool = False  # the server counted implausibly few prompt tokens
+    tool_calls: Sequence[Mapping[str, Any]] = ()
+
+
+@dataclass(frozen=True)
+class Usage:
+    """What one request used, as far as its provider said."""
+
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    cost_usd: float | None = None
+
+
+@dataclass
+class Tab:
+    """What one answer has used so far, over all its requests, whether or not it ends well."""
+
+    usages: list[Usage] = field(default_factory=list)
+    retries: int = 0
+    unbilled_usd: float = 0.0  # the most that requests of unknown cost can have cost
+
+    def total(self, quantity: str) -> Any:
+        """The sum of a field of `Usage`; unknown if any part is."""
+        parts = [getattr(usage, quantity) for usage in self.usages]
+        return None if not parts or None in parts else sum(parts)
+
+
+Agent = Callable[[Prompt, Tab], Awaitable[Answer]]
+
+
+class CallFailed(Exception):
+    """One call got no answer. The run records a transport error and goes on."""
+
+
+class RunPaused(Exception):
+    """No further call may start, as when the budget is spent. The run ends incomplete, and can be resumed."""
+
+
+class AgentUnusable(InputError):
+    """No call can succeed until the user fixes something. The run stops with this message."""

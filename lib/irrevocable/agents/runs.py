@@ -1,0 +1,232 @@
+"""Read a run folder. Its format is documented in the book, and every released version must keep opening."""
+
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+import pandas as pd
+from pydantic import BaseModel, Field, ValidationError
+
+from irrevocable.errors import InputError
+from irrevocable.reading import read_json
+
+FORMAT_VERSION = 1
+MANIFEST, PROMPTS, CASES, RESPONSES, ERRORS = (
+    "run.json",
+    "prompts.jsonl",
+    "cases.jsonl",
+    "responses.jsonl",
+    "errors.jsonl",
+)
+ADAPTATIONS = {
+    "max_completion_tokens": "The server wants the token limit named max_completion_tokens.",
+    "no_temperature": "The server refused a temperature, so the model's own default was used.",
+    "no_response_format": "The server takes no JSON schema, so replies were not held to one.",
+    "no_tool_choice": "The server takes no tool_choice, so tool calls could not be required.",
+    "inline_tools": "The server made no tool calls, so the tools' results were put in the prompt.",
+}
+
+
+class Manifest(BaseModel):
+    """`run.json`: what was asked, of whom."""
+
+    format_version: int = FORMAT_VERSION
+    task: dict[str, Any]
+    settings: dict[str, Any]
+    k: int = Field(ge=1)
+    n_cases: int
+    prompt_sha256: str
+    adaptations: list[str] = []
+    complete: bool = False
+    stopped: str | None = None
+
+
+class Call(BaseModel):
+    """A line of `responses.jsonl`, or with the status `error`, of `errors.jsonl`."""
+
+    case_id: str
+    sample: int = Field(ge=0)
+    status: Literal["ok", "empty", "truncated", "error"]
+    model_output: str | None = None
+    error: str | None = None
+    finish_reason: str | None = None
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    latency_ms: float | None = None
+    cost_usd: float | None = None
+    unbilled_usd: float = 0.0
+    calls: int = 0
+    retries: int = 0
+    prompt_cut: bool = False
+    tool_calls: list[dict[str, Any]] = []
+
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def read_lines(path: Path) -> Iterator[tuple[int, Any]]:
+    """The numbered values of a JSON Lines file that may be growing: a torn last line is left out."""
+    if not path.exists():
+        return
+    with path.open("rb") as file:  # as bytes, so that nothing but LF ends a line
+        for number, line in enumerate(file, start=1):
+            try:
+                value = json.loads(line) if line.strip() else None
+            except ValueError:
+                if not line.endswith(b"\n"):
+                    return
+                raise InputError(
+                    "this record is damaged; restore it, or delete the line to ask again", path, number
+                ) from None
+            if value is not None:
+                yield number, value
+
+
+def read_calls(path: Path) -> Iterator[tuple[int, Call]]:
+    """The numbered records of `responses.jsonl` or `errors.jsonl`."""
+    return ((number, _checked(Call, value, path, number)) for number, value in read_lines(path))
+
+
+def read_history(folder: Path, case_ids: Iterable[str], k: int) -> Iterator[Call]:
+    """A run's failed calls and then its answered ones, checked against what the run asks."""
+    answered = dict.fromkeys(case_ids, 0)  # a bit for each sample
+    for path in (folder / ERRORS, folder / RESPONSES):
+        for line, call in read_calls(path):
+            if call.case_id not in answered or call.sample >= k:
+                raise InputError(f"sample {call.sample} of {call.case_id} is not part of this run", path, line)
+            if answered[call.case_id] >> call.sample & 1:
+                raise InputError(f"sample {call.sample} of {call.case_id} is recorded twice", path, line)
+            answered[call.case_id] |= (call.status != "error") << call.sample
+            yield call
+
+
+def read_manifest(folder: Path) -> Manifest:
+    """A folder's `run.json`, if this release can read it."""
+    path = folder / MANIFEST
+    if not path.is_file():
+        raise InputError(f"not a run folder: it has no {MANIFEST}" if folder.exists() else "no such folder", folder)
+    value = read_json(path)
+    version = value.get("format_version") if isinstance(value, dict) else None
+    if version != FORMAT_VERSION:
+        raise InputError(f"format version {version} is not one that this release reads; upgrade irrevocable", path)
+    return _checked(Manifest, value, path, None)
+
+
+def _checked(model: type[Model], value: Any, path: Path, line: int | None) -> Model:
+    try:
+        return model.model_validate(value)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(f"{'.'.join(map(str, first['loc'])) or 'record'}: {first['msg']}", path, line) from None
+
+
+@dataclass(frozen=True)
+class Run:
+    """A run folder. Files are read when first needed; nothing here calls a model."""
+
+    folder: Path
+    task: dict[str, Any]
+    settings: dict[str, Any]
+    k: int
+    manifest: Manifest
+
+    @property
+    def system(self) -> str:
+        """The name that tables give this run's agent."""
+        agent, framework = self.settings["agent"], self.settings.get("framework")
+        kind, _, target = agent.partition(":")
+        name = agent if kind == "mock" else Path(target).name if kind == "python" else target
+        return f"{name} via {framework}" if framework else name
+
+    @property
+    def is_mock(self) -> bool:
+        return self.settings["agent"].startswith("mock:")
+
+    @cached_property
+    def cases(self) -> list[dict[str, Any]]:
+        """The cases, with their labels, as the benchmark stored them."""
+        cases = [value for _, value in read_lines(self.folder / CASES)]
+        if cases and len(cases) != self.manifest.n_cases:
+            raise InputError(f"holds {len(cases)} of the run's {self.manifest.n_cases} cases", self.folder / CASES)
+        return cases
+
+    @cached_property
+    def replies(self) -> pd.DataFrame:
+        """A row for every case and sample, in the order asked; one that was never asked has the status `missing`."""
+        case_ids = [prompt["case_id"] for prompt in self._prompts()]
+        latest = {(call.case_id, call.sample): vars(call) for call in read_history(self.folder, case_ids, self.k)}
+        unasked = vars(Call(case_id="", sample=0, status="error")) | {"status": "missing"}
+        rows = [
+            latest.get((case_id, sample)) or unasked | {"case_id": case_id, "sample": sample}
+            for case_id in case_ids
+            for sample in range(self.k)
+        ]
+        table = pd.DataFrame(rows, columns=list(Call.model_fields))
+        table[["model_output", "error"]] = table[["model_output", "error"]].fillna("")
+        return table.astype(dict.fromkeys(("prompt_tokens", "completion_tokens", "latency_ms", "cost_usd"), float))
+
+    @property
+    def complete(self) -> bool:
+        """Whether every call has a reply, readable or not."""
+        return not self.replies["status"].isin(["error", "missing"]).any()
+
+    @property
+    def cost_usd(self) -> float | None:
+        """What the run cost, failed calls included; None if any reply's cost is unknown."""
+        answered = self.replies.loc[~self.replies["status"].isin(["error", "missing"]), "cost_usd"]
+        if answered.empty or answered.isna().any():
+            return None
+        return float(answered.sum()) + sum(call.cost_usd or 0 for _, call in read_calls(self.folder / ERRORS))
+
+    def prompt_texts(self) -> dict[str, str]:
+        """Each case's prompt, with any tools' results in it, for people to read."""
+        return {
+            prompt["case_id"]: "\n\n".join(
+                f"[{message['role']}]\n{message['content']}" for message in prompt.get("inline") or prompt["messages"]
+            )
+            for prompt in self._prompts()
+        }
+
+    def notices(self) -> list[str]:
+        """What anyone who reads this run's results should know, a sentence each."""
+        replies, counts = self.replies, self.replies["status"].value_counts()
+        notices = [ADAPTATIONS.get(name, name) for name in self.manifest.adaptations]
+        if cut := counts.get("truncated"):
+            notices.append(
+                f"{cut} replies reached max_tokens of {self.settings['max_tokens']}; raise it for whole replies."
+            )
+        if cut := replies["prompt_cut"].sum():
+            notices.append(
+                f"For {cut} prompts the server counted implausibly few tokens, so it may have cut them. "
+                "Raise its context length (for Ollama, OLLAMA_CONTEXT_LENGTH or num_ctx in a Modelfile)."
+            )
+        if failed := counts.get("error"):
+            notices.append(
+                f"{failed} calls failed; the first: {replies.loc[replies['status'] == 'error', 'error'].iloc[0]}"
+            )
+        if not self.complete:
+            why = f" Stopped: {self.manifest.stopped}." if self.manifest.stopped else ""
+            lacking = counts.get("error", 0) + counts.get("missing", 0)
+            notices.append(
+                f"INCOMPLETE: {lacking} of {len(replies)} calls have no reply.{why} Run it again to ask only those."
+            )
+        return notices
+
+    def _prompts(self) -> Iterator[dict[str, Any]]:
+        count = 0
+        for count, (line, prompt) in enumerate(read_lines(self.folder / PROMPTS), start=1):  # noqa: B007
+            if not (isinstance(prompt, dict) and {"case_id", "messages"} <= prompt.keys()):
+                raise InputError("not a prompt record", self.folder / PROMPTS, line)
+            yield prompt
+        if count != self.manifest.n_cases:
+            raise InputError(f"holds {count} of the run's {self.manifest.n_cases} prompts", self.folder / PROMPTS)
+
+
+def read_run(folder: str | Path) -> Run:
+    """Open a run folder, finished or not."""
+    folder = Path(folder).expanduser()
+    manifest = read_manifest(folder)
+    return Run(folder, manifest.task, manifest.settings, manifest.k, manifest)

@@ -1,0 +1,73 @@
+import pytest
+
+from irrevocable.agents import Asking
+from irrevocable.agents.estimate import estimate
+from support.asking import PRICES, ask_server, prompts
+from support.endpoint import completion, serve
+
+DEAR = completion(usage={"prompt_tokens": 20, "completion_tokens": 99})
+DEAR_USD = (20 + 99 * 100) / 1e6
+
+
+@pytest.mark.parametrize(
+    "usage", [None, {}, "n/a", {"prompt_tokens": 0, "completion_tokens": 0}, {"prompt_tokens": 5}, {"cost": "free"}]
+)
+def test_a_reply_without_usage_is_kept_and_its_cost_is_unknown(usage, tmp_path):
+    with serve(lambda request: {"choices": [{"message": {"content": "REJECT"}}], "usage": usage}) as server:
+        run = ask_server(server, tmp_path, **PRICES)
+    assert list(run.replies["model_output"]) == ["REJECT"]
+    assert run.cost_usd is None
+    assert '"cost_usd": null' in (tmp_path / "responses.jsonl").read_text()
+
+
+def test_the_providers_cost_outranks_the_users_prices_and_hidden_reasoning_is_billed(tmp_path):
+    with serve(lambda request: completion(usage={"prompt_tokens": 5, "completion_tokens": 5, "cost": 0.25})) as server:
+        assert ask_server(server, tmp_path / "reported", 2, **PRICES).cost_usd == 0.5
+        server.script = lambda request: completion(
+            usage={"prompt_tokens": 5, "completion_tokens": 5, "total_tokens": 55}
+        )
+        assert ask_server(server, tmp_path / "hidden", **PRICES).cost_usd == pytest.approx(5005 / 1e6)
+        assert ask_server(server, tmp_path / "unpriced").cost_usd is None
+
+
+def test_the_budget_covers_calls_in_flight_and_earlier_sittings_and_can_be_raised(tmp_path):
+    settings = {"max_tokens": 100, "concurrency": 32, **PRICES}
+    with serve(lambda request: DEAR) as server:
+        for _ in range(2):
+            run = ask_server(server, tmp_path, 40, budget_usd=0.1, **settings)
+            assert 0.08 < len(server.requests) * DEAR_USD <= 0.1
+        assert "budget_usd" in run.notices()[-1]
+        run = ask_server(server, tmp_path, 40, budget_usd=1, **settings)
+    assert run.complete and len(server.requests) == 40
+    assert run.cost_usd == pytest.approx(40 * DEAR_USD)
+
+
+def test_the_budget_holds_on_reported_costs_alone(tmp_path):
+    with serve(lambda request: completion(usage={"prompt_tokens": 20, "completion_tokens": 5, "cost": 0.01})) as server:
+        assert ask_server(server, tmp_path, 40, budget_usd=0.055, concurrency=32).cost_usd == pytest.approx(0.05)
+
+
+@pytest.mark.parametrize("reply", [completion(usage=None), None], ids=["no usage", "hung up"])
+def test_a_call_of_unknown_cost_counts_at_its_most_against_the_budget(reply, tmp_path):
+    with serve(lambda request: reply) as server:
+        for _ in range(2):
+            ask_server(server, tmp_path, 40, budget_usd=0.05, max_tokens=100, **PRICES)
+    assert len(server.requests) == 4
+
+
+def test_a_budget_with_no_way_to_know_the_cost_stops_after_one_call(tmp_path):
+    with serve(lambda request: DEAR) as server:
+        run = ask_server(server, tmp_path, 40, budget_usd=1)
+    assert len(server.requests) == 1
+    assert "usd_per_million_input" in run.notices()[-1]
+
+
+def test_a_dry_run_counts_only_what_is_missing_and_asks_nothing(tmp_path):
+    with serve(lambda request: DEAR) as server:
+        asking = Asking(agent="local:m", base_url=server.url, max_tokens=100, **PRICES)
+        before = estimate(prompts(10), asking, tmp_path, {}, k=3)
+        assert not server.requests and not list(tmp_path.iterdir())
+        ask_server(server, tmp_path, 10, k=3, max_tokens=100, budget_usd=0.045, **PRICES)
+    assert "30 calls to make" in before and "$0.3004 if every reply" in before
+    assert "26 calls to make (4 already stored)" in estimate(prompts(10), asking, tmp_path, {}, k=3)
+    assert "cost: unknown" in estimate(prompts(1), Asking(agent="openai:m"), tmp_path / "new", {})

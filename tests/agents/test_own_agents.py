@@ -1,0 +1,116 @@
+"""The user's function and the user's program."""
+
+import shlex
+import sys
+import textwrap
+
+import pytest
+
+from irrevocable.agents import Asking, ask
+from irrevocable.errors import InputError
+from support.asking import prompts
+
+
+def ask_function(folder, source, count=3, **settings):
+    (folder / "agent.py").write_text(textwrap.dedent(source))
+    return ask(prompts(count), Asking(agent=f"python:{folder}/agent.py:decide", **settings), folder / "run")
+
+
+def ask_program(folder, body, count=3, **settings):
+    loop = "import json, os, sys, time\nfor line in sys.stdin:\n    request = json.loads(line)\n"
+    (folder / "my program.py").write_text(loop + textwrap.indent(textwrap.dedent(body), "    "))
+    command = shlex.join([sys.executable, "-u", str(folder / "my program.py")])
+    return ask(prompts(count), Asking(agent=f"command:{command}", **{"concurrency": 1, **settings}), folder / "run")
+
+
+@pytest.mark.parametrize("prefix", ["", "async "])
+def test_a_function_plain_or_async_gets_the_messages_and_may_import_a_neighbour(prefix, tmp_path):
+    (tmp_path / "neighbour.py").write_text("def last(messages): return messages.pop()['content']")
+    run = ask_function(tmp_path, f"from neighbour import last\n{prefix}def decide(messages): return last(messages)")
+    assert list(run.replies["model_output"]) == ["case 0", "case 1", "case 2"]
+    assert run.cost_usd is None
+
+
+@pytest.mark.parametrize(
+    ("body", "error"),
+    [
+        ("1 / 0", "agent.py, line 2: ZeroDivisionError"),
+        ("raise SystemExit(3)", "SystemExit(3)"),
+        ("return {'decision': 'SETTLE'}", "returned dict"),
+        ("__import__('time').sleep(30)", "no reply within timeout_s"),
+    ],
+)
+def test_a_function_that_fails_is_a_transport_error_and_can_be_fixed_in_place(body, error, tmp_path):
+    run = ask_function(tmp_path, f"def decide(messages):\n    {body}", timeout_s=1)
+    assert list(run.replies["status"]) == ["error"] * 3
+    assert error in run.replies["error"][0]
+    assert ask_function(tmp_path, "def decide(messages): return 'fixed'").complete
+
+
+def test_an_edited_agent_is_not_credited_with_its_predecessors_replies(tmp_path):
+    ask_function(tmp_path, "def decide(messages): return 'a'")
+    with pytest.raises(InputError, match="code has changed"):
+        ask_function(tmp_path, "def decide(messages): return 'b'")
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("\ndef decide(:", "line 2: SyntaxError"),
+        ("import absent", "line 1: ModuleNotFoundError"),
+        ("x = 1", "named decide"),
+    ],
+)
+def test_a_file_that_does_not_load_names_line_and_cause(source, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        ask_function(tmp_path, source)
+
+
+def test_one_program_serves_many_calls_and_may_report_its_cost(tmp_path):
+    run = ask_program(
+        tmp_path, "print(json.dumps({'content': str(os.getpid()), 'usage': {'cost': 0.5}}))", 5, budget_usd=2
+    )
+    answered = run.replies[run.replies["status"] == "ok"]
+    assert (len(answered), answered["model_output"].nunique(), run.cost_usd) == (4, 1, 2)
+
+
+@pytest.mark.parametrize(
+    ("misstep", "error"),
+    [
+        ("sys.exit('out of memory')", "status 1 before it answered; it wrote: out of memory"),
+        ("print('debugging')", "logs on stderr; it wrote: debugging"),
+        ("print(json.dumps({'id': 99, 'content': 'stale'}))", "another request"),
+        ("print(json.dumps({'error': 'no quota'})); continue", "no quota"),
+        ("time.sleep(30)", "is the output flushed"),
+    ],
+)
+def test_a_program_that_fails_once_costs_one_call_and_stays_in_step(misstep, error, tmp_path):
+    body = f"if request['id'] == 2:\n    {misstep}\nprint(json.dumps(request['messages'][0]['content']))"
+    run = ask_program(tmp_path, body, timeout_s=3)
+    assert list(run.replies["model_output"]) == ["case 0", "", "case 2"]
+    assert error in run.replies["error"][1]
+
+
+def test_a_program_that_never_works_stops_the_run(tmp_path):
+    with pytest.raises(InputError, match="NameError"):
+        ask_program(tmp_path, "oops")
+    with pytest.raises(InputError, match="cannot start 'absent-program;'"):
+        ask(prompts(), Asking(agent="command:absent-program; touch made"), tmp_path / "other")
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"agent": "opnai:gpt"}, "did you mean openai"),
+        ({"agent": "local:"}, "parameter agent"),
+        ({"agent": "mock:x", "framework": "langgraph"}, "needs a model"),
+        ({"agent": "local:m", "concurrency": 0}, "parameter concurrency"),
+        ({"agent": "local:m", "base_url": "localhost:11434"}, "parameter base_url"),
+        ({"agent": "local:m", "base_url": "http://localhost/v1?key=1"}, "no password or query"),
+        ({"agent": "local:m", "usd_per_million_input": 1}, "or neither"),
+        ({"agent": "python:a.py:f", "budget_usd": 1}, "cannot be kept"),
+    ],
+)
+def test_a_bad_setting_is_named(settings, message):
+    with pytest.raises(InputError, match=message):
+        Asking(**settings)

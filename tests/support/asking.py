@@ -1,0 +1,12 @@
+from irrevocable.agents import Asking, Prompt, ask
+
+PRICES = {"usd_per_million_input": 1.0, "usd_per_million_output": 100.0}
+
+
+def prompts(count=1):
+    return [Prompt(f"c{number}", [{"role": "user", "content": f"case {number}"}]) for number in range(count)]
+
+
+def ask_server(server, folder, asked=1, k=1, **settings):
+    asking = Asking(**{"agent": "local:m", "base_url": server.url, **settings})
+    return ask(prompts(asked) if isinstance(asked, int) else asked, asking, folder, k=k)
