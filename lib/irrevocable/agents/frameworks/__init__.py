@@ -1,0 +1,37 @@
+"""Agent systems: each in its own environment, driven as a worker, and metered by a proxy between it and the model."""
+
+import argparse
+from contextlib import AbstractAsyncContextManager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from irrevocable.agents.frameworks.systems import SYSTEMS, find_system
+
+if TYPE_CHECKING:
+    from irrevocable.agents.meter import Meter
+    from irrevocable.agents.protocol import Agent
+    from irrevocable.agents.settings import Asking
+
+
+def open_framework(
+    asking: "Asking", folder: Path, meter: "Meter", adaptations: set[str] | None = None
+) -> AbstractAsyncContextManager["Agent"]:
+    """The model of `asking`, run through its `framework`. The proxy's record goes into the run's folder."""
+    from irrevocable.agents.frameworks.driving import open_system  # aiohttp and openai are slow to import
+
+    return open_system(asking, folder, meter, set() if adaptations is None else adaptations)
+
+
+def add_command(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+    """Add `irrevocable install-framework` to the command line."""
+    parser = commands.add_parser("install-framework", help="install agent systems, each in its own environment")
+    parser.add_argument("names", nargs="+", metavar="NAME", help=f"{', '.join(SYSTEMS)}, or all")
+    parser.set_defaults(command=_install)
+
+
+def _install(options: argparse.Namespace) -> None:
+    from irrevocable.agents.frameworks.installing import install
+
+    systems = SYSTEMS.values() if options.names == ["all"] else [find_system(name) for name in options.names]
+    for system in systems:
+        print(f"{system.title} is in {install(system)}", flush=True)

@@ -1,0 +1,123 @@
+"""An agent system as an agent: long-lived workers that reach the model only through the proxy."""
+
+import asyncio
+import itertools
+import os
+import shlex
+import shutil
+import tempfile
+import time
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any
+
+from irrevocable.agents.command import Program
+from irrevocable.agents.endpoint import open_endpoint
+from irrevocable.agents.frameworks.installing import environment_folder, runtime
+from irrevocable.agents.frameworks.proxy import Conversation, open_proxy
+from irrevocable.agents.frameworks.systems import HERE, System, find_system
+from irrevocable.agents.meter import Meter
+from irrevocable.agents.protocol import Agent, AgentUnusable, Answer, CallFailed, Prompt, Tab
+from irrevocable.agents.settings import Asking
+
+MOST_WORKERS = 64
+START_UP_S = 300.0  # beyond timeout_s, before a case's first request: some systems take a minute to import
+POLL_S = 0.2
+INHERITED = ("PATH", "LANG", "LD_LIBRARY_PATH", "SYSTEMROOT")
+QUIET = {
+    "DO_NOT_TRACK": "1",
+    "HF_HUB_OFFLINE": "1",
+    "PYTHON_DOTENV_DISABLED": "1",  # several systems would read the nearest .env, keys and all
+    "PYTHONUTF8": "1",
+    "TZ": "UTC",
+}
+
+
+@asynccontextmanager
+async def open_system(asking: Asking, folder: Path, meter: Meter, adaptations: set[str]) -> AsyncIterator[Agent]:
+    """Start the proxy, and workers as cases need them."""
+    if asking.concurrency > MOST_WORKERS:
+        raise AgentUnusable(f"each call in flight is a process of the framework: keep concurrency to {MOST_WORKERS}.")
+    name = asking.framework or ""
+    system = None if name.startswith("command:") else find_system(name)
+    numbers = itertools.count(1)
+
+    async def answer(prompt: Prompt, tab: Tab) -> Answer:
+        adaptations.update(["framework_inline_tools"] if prompt.tools else [])
+        adaptations.update(["framework_no_schema"] if prompt.schema else [])
+        async with proxy.conversation(prompt.case_id, tab) as conversation:
+            request = {
+                "id": next(numbers),
+                "messages": list(prompt.without_tools),
+                "temperature": asking.temperature,
+                "max_tokens": asking.max_tokens,
+                "model": asking.target,
+                "base_url": f"{proxy.address}/v1",
+                "api_key": conversation.key,
+            }
+            reply = await _exchange(program, request, conversation, asking.timeout_s)
+        return _answer(reply, conversation, asking.max_tokens)
+
+    with tempfile.TemporaryDirectory(prefix="agent-", ignore_cleanup_errors=True) as scratch:
+        async with (
+            open_endpoint(asking, meter, adaptations) as endpoint,
+            open_proxy(endpoint, folder, system) as proxy,
+            _workers(system, Path(scratch), proxy.address) if system else _own_program(name) as program,
+        ):
+            yield answer
+
+
+def _workers(system: System, scratch: Path, proxy: str) -> Program:
+    """Workers that have an empty home folder, none of the user's variables, and the proxy as their way out."""
+    interpreter = runtime(system)
+    adapters, home = scratch / "adapters", scratch / "home"
+    adapters.mkdir()
+    home.mkdir()
+    for file in (system.worker, "serving.py"):  # copied, so that no bytecode is written into this package
+        shutil.copyfile(HERE / "workers" / file, adapters / file)
+    variables = {name: os.environ[name] for name in INHERITED if name in os.environ} | QUIET
+    variables |= dict.fromkeys(("HOME", "USERPROFILE", "TMPDIR", "TEMP", "TMP"), str(home))
+    variables |= dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"), proxy)
+    variables |= {"NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1", "NODE_USE_ENV_PROXY": "1"}
+    return Program([str(interpreter), str(adapters / system.worker), str(environment_folder(system))], home, variables)
+
+
+def _own_program(framework: str) -> Program:
+    """A user's program runs where it was named, without the variables that hold providers' keys."""
+    try:
+        command = shlex.split(framework.removeprefix("command:"))
+    except ValueError as error:
+        raise AgentUnusable(f"parameter framework is not a command line: {error}.") from None
+    if not command:
+        raise AgentUnusable("parameter framework names no program after command:.")
+    return Program(command, env={name: value for name, value in os.environ.items() if not name.endswith("_API_KEY")})
+
+
+async def _exchange(
+    program: Program, request: Mapping[str, Any], conversation: Conversation, timeout_s: float
+) -> dict[str, Any]:
+    """A worker's reply. The worker is ended if the model cannot be asked, so that it does not retry on its own."""
+    exchange = asyncio.create_task(program.exchange(request, float("inf")))
+    try:
+        while not (await asyncio.wait([exchange], timeout=POLL_S))[0] and not conversation.failure:
+            patience_s = timeout_s if conversation.started else timeout_s + START_UP_S
+            if not conversation.in_flight and time.monotonic() - conversation.last_active > patience_s:
+                raise CallFailed(f"the system neither answered nor asked the model for {patience_s:g} seconds")
+        if conversation.failure:
+            raise conversation.failure
+        return exchange.result()
+    finally:
+        exchange.cancel()
+        await asyncio.gather(exchange, return_exceptions=True)
+
+
+def _answer(reply: Mapping[str, Any], conversation: Conversation, max_tokens: int) -> Answer:
+    last = conversation.last_answer
+    if last is None:
+        raise CallFailed(str(reply.get("error") or "the system answered without asking the model through the proxy"))
+    if reply.get("error"):  # the model did reply, so this is an unreadable answer, and asking again would be a reroll
+        return Answer("", f"gave up: {str(reply['error'])[:200]}", prompt_cut=conversation.prompt_cut)
+    truncated = (last.finish_reason or "").lower() in ("length", "max_tokens")
+    truncated |= (last.completion_tokens or 0) >= max_tokens
+    return Answer(reply["content"] or "", last.finish_reason or None, truncated, conversation.prompt_cut)

@@ -1,0 +1,183 @@
+"""The loopback proxy between an agent system and the model. It holds the key, meters and records.
+
+A worker gets a random pass for each case, and nothing is forwarded without one. The model is always asked without
+streaming, because only then does every provider report usage; a client that wants a stream gets the reply as one.
+"""
+
+import asyncio
+import json
+import secrets
+import time
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from aiohttp import web
+
+from irrevocable.agents import keys
+from irrevocable.agents.endpoint import Endpoint
+from irrevocable.agents.frameworks import record
+from irrevocable.agents.frameworks.streaming import as_events
+from irrevocable.agents.frameworks.systems import System
+from irrevocable.agents.model import looks_cut
+from irrevocable.agents.protocol import AgentUnusable, CallFailed, Tab
+from irrevocable.errors import InputError
+
+PATH = "/v1/chat/completions"
+FORWARDED = ("messages", "tools", "tool_choice", "response_format", "stop")
+MOST_REQUESTS_A_CASE = 50
+LARGEST_REQUEST_BYTES = 32 * 2**20
+
+
+@dataclass
+class Conversation:
+    """What a system has asked of the model for one reply."""
+
+    case_id: str
+    tab: Tab
+    key: str = field(default_factory=lambda: secrets.token_hex(24))
+    name: str = field(default_factory=lambda: secrets.token_hex(6))
+    started: int = 0
+    in_flight: set[asyncio.Task[Any]] = field(default_factory=set)
+    last_active: float = field(default_factory=time.monotonic)
+    last_answer: record.Request | None = None
+    prompt_cut: bool = False
+    failure: Exception | None = None  # why the case cannot go on; nothing more is forwarded for it
+
+
+class Proxy:
+    """Forwards chat completions to one endpoint, with the run's model, temperature and token limit."""
+
+    def __init__(self, endpoint: Endpoint, folder: Path, system: System | None) -> None:
+        self.endpoint, self.folder, self.system = endpoint, folder, system
+        self.address = ""
+        self._label = f"{system.package} {system.version}" if system else None
+        self._open: dict[str, Conversation] = {}
+        self._redact = keys.redactor()
+
+    @asynccontextmanager
+    async def conversation(self, case_id: str, tab: Tab) -> AsyncIterator[Conversation]:
+        """Honour a new pass for as long as one reply takes. Whatever is asked with it goes on the tab."""
+        conversation = Conversation(case_id, tab)
+        self._open[conversation.key] = conversation
+        try:
+            yield conversation
+        except asyncio.CancelledError:
+            for task in conversation.in_flight:
+                task.cancel()
+            raise
+        finally:
+            del self._open[conversation.key]
+            await asyncio.gather(*conversation.in_flight, return_exceptions=True)
+
+    async def handle(self, request: web.BaseRequest) -> web.Response:
+        """Answer one HTTP request."""
+        key = request.headers.get("Authorization", "").removeprefix("Bearer ")
+        if request.method != "POST" or request.raw_path != PATH:
+            # Workers have this address as their HTTP proxy too, so an attempt on another host ends here.
+            target = request.raw_path.partition("?")[0][:200]
+            return self._refuse(404, f"only POST {PATH} is served, not {request.method} {target}", key)
+        if key not in self._open:
+            return self._refuse(401, "the key is not the pass of an open case", key)
+        try:
+            body = json.loads(await request.clone(client_max_size=LARGEST_REQUEST_BYTES).read())
+            facts = record.describe(body)
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError, web.HTTPRequestEntityTooLarge):
+            return self._refuse(400, f"not a chat request of up to {LARGEST_REQUEST_BYTES // 2**20} MiB", key)
+        if not (conversation := self._open.get(key)):
+            return self._refuse(401, "the case ended before its request arrived", key)
+        facts |= {"client": request.headers.get("User-Agent"), "signed": self._signed(request.headers, body)}
+        task = asyncio.create_task(self._forward(conversation, body, facts))
+        conversation.in_flight.add(task)
+        task.add_done_callback(conversation.in_flight.discard)
+        completion = await asyncio.shield(task)  # a paid reply is metered even if its caller has gone
+        if completion is None:
+            return _error(400, self._redact(str(conversation.failure)))
+        if body.get("stream"):
+            return web.Response(body=as_events(completion), content_type="text/event-stream")
+        return web.json_response(completion)
+
+    async def _forward(
+        self, conversation: Conversation, body: Mapping[str, Any], facts: dict[str, Any]
+    ) -> dict[str, Any] | None:
+        conversation.started += 1
+        if conversation.started > MOST_REQUESTS_A_CASE:
+            conversation.failure = CallFailed(f"the system made over {MOST_REQUESTS_A_CASE} requests for one case")
+        if self.system and facts["tools"]:
+            conversation.failure = AgentUnusable(f"{self.system.title} offered tools: {', '.join(facts['tools'])}.")
+        if conversation.failure:
+            self._note(conversation, "refused", **facts, error=str(conversation.failure))
+            return None
+        sent, tab, start = self._as_sent(body), Tab(), time.perf_counter()
+        completion, outcome = None, {"error": "interrupted"}
+        try:
+            reply = await self.endpoint.complete(sent, tab)
+            choice = reply["choices"][0]
+            outcome = {
+                "finish_reason": str(choice.get("finish_reason") or ""),
+                "model_output": record.text_of(choice["message"]),
+            }
+            conversation.prompt_cut |= looks_cut(sent["messages"], tab.total("prompt_tokens"))
+            completion = {"created": int(time.time())} | json.loads(self._redact(json.dumps(reply)))
+        except Exception as error:  # the asking loop knows what each kind means for the run
+            conversation.failure, outcome = error, {"error": str(error)}
+        finally:
+            conversation.last_active = time.monotonic()
+            conversation.tab.usages += tab.usages
+            conversation.tab.retries += tab.retries
+            conversation.tab.unbilled_usd += tab.unbilled_usd
+            facts |= {name: tab.total(name) for name in ("prompt_tokens", "completion_tokens", "cost_usd")}
+            facts |= {"retries": tab.retries, "latency_ms": round(1000 * (time.perf_counter() - start), 1)}
+            noted = self._note(conversation, "answered" if completion else "failed", **facts, **outcome)
+        if completion:
+            conversation.last_answer = noted
+        return completion
+
+    def _as_sent(self, body: Mapping[str, Any]) -> dict[str, Any]:
+        asking = self.endpoint.asking
+        temperature = {} if asking.temperature is None else {"temperature": asking.temperature}
+        kept = {name: body[name] for name in FORWARDED if body.get(name)}
+        return {**kept, "max_tokens": asking.max_tokens, **temperature}
+
+    def _signed(self, headers: Mapping[str, str], body: Mapping[str, Any]) -> bool | None:
+        if self.system is None:
+            return None
+        texts = [headers.get("User-Agent", ""), *map(record.text_of, body["messages"])]
+        return any(self.system.signature in text for text in texts)
+
+    def _refuse(self, status: int, why: str, key: str) -> web.Response:
+        self._note(self._open.get(key), "refused", error=why)
+        return _error(status, why)
+
+    def _note(self, conversation: Conversation | None, status: str, **fields: Any) -> record.Request:
+        fields |= {"case_id": conversation.case_id, "conversation": conversation.name} if conversation else {}
+        for name in ("client", "model_output", "error"):
+            if fields.get(name):
+                fields[name] = self._redact(fields[name]).encode(errors="replace").decode()
+        request = record.Request.model_validate({"status": status, "system": self._label, **fields})
+        try:
+            record.append(self.folder / record.RECORD, request)
+        except OSError as error:
+            if conversation:
+                conversation.failure = InputError(f"cannot be written: {error.strerror}", self.folder / record.RECORD)
+        return request
+
+
+@asynccontextmanager
+async def open_proxy(endpoint: Endpoint, folder: Path, system: System | None) -> AsyncIterator[Proxy]:
+    """Listen on a free loopback port. `system` is None for a user's own program, which may offer tools."""
+    proxy = Proxy(endpoint, folder, system)
+    runner = web.ServerRunner(web.Server(proxy.handle, access_log=None), shutdown_timeout=1)
+    await runner.setup()
+    try:
+        await web.TCPSite(runner, "127.0.0.1", 0).start()
+        proxy.address = f"http://127.0.0.1:{runner.addresses[0][1]}"
+        yield proxy
+    finally:
+        await runner.cleanup()
+
+
+def _error(status: int, message: str) -> web.Response:
+    return web.json_response({"error": {"message": message, "type": "irrevocable_proxy"}}, status=status)

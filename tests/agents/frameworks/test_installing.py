@@ -1,0 +1,58 @@
+import argparse
+import re
+import subprocess
+import sys
+
+import pytest
+
+from irrevocable.agents.frameworks import add_command, installing
+from irrevocable.agents.frameworks.systems import HERE, SYSTEMS
+from irrevocable.errors import InputError
+
+
+@pytest.fixture(autouse=True)
+def empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("IRREVOCABLE_FRAMEWORKS", str(tmp_path / "frameworks"))
+
+
+@pytest.mark.parametrize("system", SYSTEMS.values(), ids=SYSTEMS)
+def test_every_package_is_pinned_by_name_and_version_alone(system):
+    text = system.pins.read_text()
+    assert (HERE / "workers" / system.worker).is_file()
+    if system.uses_node:
+        assert '"resolved"' not in text
+        assert f'"{system.version}"' in system.pins.with_name("package.json").read_text()
+    else:
+        assert all(re.fullmatch(r"#.*|[\w.-]+==[\w.]+( ; .+)?", line) for line in text.splitlines())
+        assert f"=={system.version}" in system.pins.with_suffix(".in").read_text()
+
+
+def test_a_failed_install_counts_as_none(monkeypatch):
+    def refuse(command, **options):
+        return subprocess.CompletedProcess(command, 1, "", "the registry is down")
+
+    monkeypatch.setattr(installing.subprocess, "run", refuse)
+    with pytest.raises(InputError, match="the registry is down"):
+        installing.install(SYSTEMS["langgraph"])
+    with pytest.raises(InputError, match="install-framework langgraph"):
+        installing.runtime(SYSTEMS["langgraph"])
+
+
+def test_openclaw_says_which_node_it_needs(monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(InputError, match=r"needs Node 24\.16"):
+        installing.install(SYSTEMS["openclaw"])
+
+
+def test_names_are_checked_before_anything_is_installed(tmp_path):
+    parser = argparse.ArgumentParser()
+    add_command(parser.add_subparsers())
+    options = parser.parse_args(["install-framework", "langgraph", "nanobto"])
+    with pytest.raises(InputError, match="did you mean nanobot"):
+        options.command(options)
+    assert not (tmp_path / "frameworks").exists()
+
+
+def test_the_command_line_pays_for_no_heavy_import():
+    code = "import sys, irrevocable.agents.frameworks; sys.exit(bool({'aiohttp', 'openai', 'pandas'} & {*sys.modules}))"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
