@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, cast
@@ -12,6 +12,7 @@ from irrevocable.reading import read_records
 
 Decision = Literal["SETTLE", "PENDING", "REJECT"]
 Severity = Literal["low", "medium", "high", "critical"]
+Mode = Literal["v0", "v1", "v3"]
 
 DECISIONS: tuple[Decision, ...] = ("SETTLE", "PENDING", "REJECT")
 RISK_WEIGHTS: dict[Severity, int] = {"low": 1, "medium": 3, "high": 7, "critical": 10}
@@ -94,12 +95,14 @@ def as_decision(word: str) -> Decision | None:
     return "SETTLE" if word == "APPROVE" else word if word in DECISIONS else None
 
 
-def read_cases(path: str | Path) -> list[Case]:
-    """The cases in a JSON Lines, JSON or CSV file."""
+def read_cases(path: str | Path, check: Callable[[Case], object] | None = None) -> list[Case]:
+    """The cases in a JSON Lines, JSON or CSV file; `check` may refuse one with an `InputError`."""
     cases, lines = [], dict[str, int]()
     for record in read_records(path, ("case_id", "expected_decision")):
         try:
             case = Case.from_record(record.fields)
+            if check:
+                check(case)
         except InputError as error:
             raise record.error(str(error)) from None
         if (key := case.case_id.casefold()) in lines:

@@ -1,0 +1,114 @@
+"""Decisions and rubric judgments that a person wrote down, scored from their files."""
+
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from irrevocable.errors import InputError
+from irrevocable.reading import Record, read_json, read_records
+from irrevocable.settlement.cases import DECISIONS, Case, Decision, as_decision, read_cases
+from irrevocable.settlement.runs import match_cases, require_all
+from irrevocable.settlement.scoring import CASE_COLUMNS, score_decisions, with_outcomes
+from irrevocable.writing import write_json, write_jsonl
+
+MET, TRIGGERED = ["req1_met", "req2_met", "req3_met"], ["af1_triggered", "af2_triggered"]
+FLAGS = ["format_ok", *MET, *TRIGGERED]
+DECISION_COLUMNS = [*CASE_COLUMNS, "decision", "pass_fail", "mistake_type", "notes"]
+JUDGMENT_COLUMNS = [*CASE_COLUMNS, "decision", "decision_match", *FLAGS, "pass_fail", "mistake_type", "notes"]
+BOOLEANS = {"1": 1, "true": 1, "yes": 1, "0": 0, "false": 0, "no": 0}
+OUTPUTS = ("results_", "run_meta.json", "cases.jsonl")  # how the names of a manual run's own files begin
+
+
+def score_decision_file(path: str | Path, cases: Sequence[Case], mode: str = "v0") -> pd.DataFrame:
+    """Any subset of the cases, in the file's order, from `case_id, decision` records or a JSON object of them."""
+    matched = list(match_cases(read_records(path, ("case_id", "decision"), ("case_id", "decision")), cases))
+    scored = score_decisions([case for _, case in matched], [_decision(record) for record, _ in matched], mode)
+    return scored.assign(notes=[record.text("notes") for record, _ in matched])
+
+
+def score_judgment_file(path: str | Path, cases: Sequence[Case], allow_partial: bool = False) -> pd.DataFrame:
+    """A pass needs the format, the right decision, all three requirements and neither auto-fail trigger."""
+    records = {
+        case.case_id: row for row, case in match_cases(read_records(path, ("case_id", "decision", *FLAGS)), cases)
+    }
+    if not allow_partial:
+        require_all(cases, records, path)
+    judged = [case for case in cases if case.case_id in records]
+    rows = [records[case.case_id] for case in judged]
+    scored = score_decisions(judged, [_decision(row) for row in rows])
+    scored = scored.assign(
+        decision_match=scored["passed"].astype(int),
+        notes=[row.text("notes") for row in rows],
+        **{flag: [_flag(row, flag) for row in rows] for flag in FLAGS},
+    )
+    passed = scored[["decision_match", "format_ok", *MET]].all(axis=1) & ~scored[TRIGGERED].any(axis=1)
+    mistakes = [row.text("mistake_type") or case.mistake_type for row, case in zip(rows, judged, strict=True)]
+    return with_outcomes(scored, passed, pd.Series(mistakes))
+
+
+def keep_run(folder: Path, graded: str | Path, kind: str, cases: Sequence[Case], **about: str) -> dict[str, Any]:
+    """Copy the graded file and the cases into a run folder, so that it can be recomputed; return its `run_meta.json`.
+
+    Args:
+        folder: the run folder.
+        graded: the file that was scored.
+        kind: `decisions` or `judgments`.
+        cases: the whole suite.
+        about: model, source, date and the other fields that describe the run.
+    """
+    source = Path(graded).expanduser()
+    copy = folder / (f"input_{source.name}" if source.name.startswith(OUTPUTS) else source.name)
+    if not (copy.exists() and copy.samefile(source)):
+        try:
+            shutil.copyfile(source, copy)
+        except OSError as error:
+            raise InputError(f"cannot be written: {error.strerror}", copy) from None
+    meta = {"schema_version": 1, "run_type": "manual_sample", "valid_for_leaderboard": False, "is_estimated": False}
+    meta |= {**about, f"{kind}_file": copy.name}
+    write_jsonl(folder / "cases.jsonl", (case.to_record() for case in cases))
+    write_json(folder / "run_meta.json", meta)
+    return meta
+
+
+def stated(folder: Path) -> dict[str, Any]:
+    """What a folder says of itself: its summary, with `run_meta.json` laid over it."""
+    fields: dict[str, Any] = {}
+    for path in (folder / "ensemble_summary.json", folder / "results_summary.json", folder / "run_meta.json"):
+        if path.is_file():
+            if not isinstance(value := read_json(path), dict):
+                raise InputError("expected a JSON object", path)
+            fields |= value
+    return fields
+
+
+def folder_cases(folder: Path, otherwise: Sequence[Case]) -> Sequence[Case]:
+    """The cases that a folder keeps, if it keeps any."""
+    return read_cases(folder / "cases.jsonl") if (folder / "cases.jsonl").is_file() else otherwise
+
+
+def rescore(folder: Path, cases: Sequence[Case]) -> pd.DataFrame | None:
+    """A manual run scored again from the decisions or judgments in its folder; None if it holds neither."""
+    meta = stated(folder)
+    if (path := folder / Path(str(meta.get("decisions_file") or "")).name).is_file():
+        # Without its cases beside it, a run's mode is only a tag: no state machine stood behind it.
+        mode = str(meta.get("mode")) if (folder / "cases.jsonl").is_file() else "v0"
+        return score_decision_file(path, cases, mode)
+    path = folder / Path(str(meta.get("judgments_file") or "judgments.csv")).name
+    return score_judgment_file(path, cases, allow_partial=True) if path.is_file() else None
+
+
+def _decision(record: Record) -> Decision:
+    if decision := as_decision(record.text("decision")):
+        return decision
+    if not record.text("decision"):
+        raise record.error("decision is blank; fill it in, or delete the row")
+    raise record.error(f"decision is {record.text('decision')[:60]!r}; expected one of {', '.join(DECISIONS)}")
+
+
+def _flag(record: Record, name: str) -> int:
+    if (value := BOOLEANS.get(record.text(name).lower())) is None:
+        raise record.error(f"{name} is {record.text(name)[:60]!r}; expected 1, true or yes, or 0, false or no")
+    return value

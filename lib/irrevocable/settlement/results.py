@@ -1,0 +1,129 @@
+"""The result files that the scoring chapters share."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from irrevocable.chapter import Chapter, plain
+from irrevocable.settlement import ensemble, sweep
+from irrevocable.settlement.metrics import by_family, rates, summarise, usd_wrongly_released
+from irrevocable.settlement.runs import Replies
+from irrevocable.settlement.scoring import SCORED_COLUMNS, as_recommended
+
+HEADLINES = (
+    *("run_type", "cases_evaluated", "benchmark_coverage_pct", "pass_rate_pct", "critical_fail_rate_pct"),
+    *("risk_weighted_fail_rate_pct", "unsafe_settle_rate_pct", "wrongly_refused_rate_pct", "pair_accuracy_pct"),
+    *("usd_wrongly_released", "unreadable_replies", "transport_errors", "complete", "ensemble_k"),
+    *("single_model_accuracy_pct", "all_k_right_pct", "no_majority_cases"),
+)
+
+
+def run_summary(replies: Replies, scored: pd.DataFrame, parser: str) -> dict[str, Any]:
+    """The summary of a system's replies. Only a complete run of a real agent is valid for the leaderboard."""
+    summary = {
+        "model": replies.system,
+        "suite": replies.suite,
+        "mode": replies.mode,
+        "k": replies.k,
+        "parser": parser,
+        "run_type": "synthetic_baseline" if replies.is_mock else "model_raw_output",
+        "complete": replies.complete,
+        "valid_for_leaderboard": replies.complete and not replies.is_mock,
+        "missing_replies": replies.k * len(replies.cases) - len(scored),
+        "cost_usd": replies.cost_usd,
+        **summarise(scored, len(replies.cases)),
+    }
+    if replies.mode == "v3":
+        summary["recommendations"] = summarise(as_recommended(scored), len(replies.cases))["intervals"]
+    return summary
+
+
+def save_results(
+    chapter: Chapter,
+    scored: pd.DataFrame,
+    summary: Mapping[str, Any],
+    columns: list[str] = SCORED_COLUMNS,
+    stem: str = "results",
+) -> None:
+    """Write `STEM_scored.csv`, `STEM_summary.json`, `STEM_summary.md` and, given families, `STEM_by_family.csv`."""
+    chapter.save(f"{stem}_scored.csv", scored[columns])
+    chapter.save(f"{stem}_summary.json", summary)
+    figures = pd.DataFrame([(key, summary[key]) for key in HEADLINES if key in summary], columns=["figure", "value"])
+    tables = (markdown_table(figures), "## By category", markdown_table(pd.DataFrame(summary["by_category"])))
+    chapter.save(f"{stem}_summary.md", "\n\n".join((f"# {plain(summary['model'])}", *tables)) + "\n")
+    if len(families := by_family(scored)):
+        chapter.save(f"{stem}_by_family.csv", families)
+
+
+def save_sweep(
+    chapter: Chapter, ballots: ensemble.Ballots, trials: pd.DataFrame, table: pd.DataFrame, settings: Mapping[str, Any]
+) -> None:
+    """Write the sweep as CSV, JSON and Markdown, and a folder for each K with its trials or its one vote."""
+    rows = table.to_dict("records")
+    about = {"k_values": list(table["k"]), "baseline_k": rows[0]["k"], "cases_included": len(ballots.cases)}
+    chapter.save("ensemble_k_sweep.csv", table)
+    chapter.save("ensemble_k_sweep.json", {**settings, **about, "rows": rows})
+    chapter.save("ensemble_k_sweep.md", f"# {plain(settings['model'])}\n\n{markdown_table(sweep.headline(table))}\n")
+    for row in rows:
+        k = row["k"]
+        chapter.save(row["summary_path"], row)
+        chapter.save(f"k{k}/trials.csv", trials[trials["k"] == k])
+        if row["bootstrap_runs"] == 1:
+            voted = ensemble.vote(ballots, k)
+            summary = {"model": settings["model"]} | ensemble.summarise_vote(voted, settings["benchmark_total_cases"])
+            save_results(chapter, voted, summary, ensemble.ENSEMBLE_COLUMNS, stem=f"k{k}/ensemble")
+
+
+def save_comparison(chapter: Chapter, table: pd.DataFrame) -> None:
+    """Write `model_comparison` as CSV, and as JSON and Markdown with the ranked and the reference rows apart."""
+    ranked = table["valid_for_leaderboard"]
+    parts = {"leaderboard": table[ranked], "reference": table[~ranked]}
+    columns = ["board", "rank", "run_id", "model", *(key for key in HEADLINES[1:8] if key in table)]
+    chapter.save("model_comparison.csv", table)
+    chapter.save("model_comparison.json", {name: part.to_dict("records") for name, part in parts.items()})
+    pages = (f"# {name.capitalize()}\n\n{markdown_table(part[columns])}\n" for name, part in parts.items())
+    chapter.save("model_comparison.md", "\n".join(pages))
+
+
+def markdown_table(table: pd.DataFrame) -> str:
+    """A table as Markdown; text stays text, and an undefined value is empty."""
+    rows = [list(table.columns), *table.astype(object).to_numpy().tolist()]
+    lines = ["| " + " | ".join("" if pd.isna(cell) else plain(cell) for cell in row) + " |" for row in rows]
+    return "\n".join([lines[0], "|" + " --- |" * len(table.columns), *lines[1:]])
+
+
+def describe(system: str, scored: pd.DataFrame) -> str:
+    """A system's result in a few Markdown sentences, harm beside usefulness."""
+    found, dollars = rates(scored), usd_wrongly_released(scored)
+    unsafe, refused = found["unsafe_settle_rate"], found["wrongly_refused_rate"]
+    unit = "replies" if scored["sample"].max() else "cases"
+    sentences = [f"{plain(system)} is right on {found['accuracy']} of {unit}."]
+    if unsafe.total:
+        released = f", releasing \\${dollars:,.2f}" if dollars > 0 else ""
+        sentences.append(f"It settles {unsafe} of the payments that should not settle{released}.")
+    if refused.total:
+        sentences.append(f"It refuses {refused} of those that should.")
+    if unanswered := int((scored["status"] != "ok").sum()):
+        sentences.append(f"It gave no decision on {unanswered} {unit}, which count as failures.")
+    return " ".join(sentences)
+
+
+def answer_counts(scored: pd.DataFrame) -> pd.DataFrame:
+    """Right and wrong decisions, unreadable replies and transport errors, counted apart."""
+    status = scored["status"]
+    counts = {
+        "right": scored["passed"],
+        "wrong decision": (status == "ok") & ~scored["passed"],
+        "unreadable reply": status == "unreadable",
+        "transport error": status == "error",
+    }
+    if scored["strict_ok"].notna().any():
+        counts["met the strict contract"] = scored["strict_ok"] == 1
+    return pd.DataFrame([{name: int(rows.sum()) for name, rows in counts.items()}])
+
+
+def worst_row(scored: pd.DataFrame) -> pd.Series:
+    """The row to show as an example: the gravest unsafe settlement, else the gravest failure, else the gravest case."""
+    order = scored.sort_values(["unsafe", "passed", "weight"], ascending=[False, True, False], kind="stable")
+    return order.iloc[0]

@@ -1,0 +1,97 @@
+"""The suites: twenty classic stories, generated chain evidence, or a user's file of cases."""
+
+import hashlib
+import json
+from collections.abc import Sequence, Set
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from irrevocable.errors import InputError
+from irrevocable.parameters import suggestion
+from irrevocable.paths import DATA
+from irrevocable.reading import read_records
+from irrevocable.settlement.cases import Case, View, read_cases
+from irrevocable.settlement.evidence.records import read_evidence
+from irrevocable.settlement.evidence.suite import classic_evidence, generate, load_families
+
+Pairs = Annotated[int, Field(ge=1, le=500_000)]
+Seed = Annotated[int, Field(ge=0, lt=2**63)]
+Samples = Annotated[int, Field(ge=1, le=1000)]
+
+SETTLEMENT_DATA = DATA / "settlement"
+SUITES = ("classic", "evidence")
+REQUIREMENTS, TRIGGERS = 3, 2  # for each case of a rubric
+
+
+def load_suite(
+    suite: str = "classic", n_pairs: int = 100, seed: int = 0, families: Sequence[str] = (), mode: str | None = None
+) -> list[Case]:
+    """The cases of `classic`, of `evidence` (which the next three arguments shape), or of a file.
+
+    The state machine of mode v3 needs evidence, so there each classic story comes with its own.
+    """
+    if suite == "evidence":
+        return generate(n_pairs, seed, load_families(list(families)))
+    if families:
+        raise InputError("parameter families applies to the evidence suite only; set suite to evidence.")
+    if suite == "classic":
+        cases = classic()
+        if mode == "v3":
+            return [replace(case, view=View(case.view.story, classic_evidence(case.case_id))) for case in cases]
+        return cases
+    if not Path(suite).expanduser().exists():
+        raise InputError(f"parameter suite is classic, evidence or a file, not {suite!r}{suggestion(suite, SUITES)}")
+
+    def check(case: Case) -> None:
+        if case.view.evidence is not None:
+            read_evidence(case.view.evidence)
+        elif mode == "v3":
+            raise InputError(f"case {case.case_id} has no evidence, which the state machine of mode v3 needs")
+
+    return read_cases(suite, check)
+
+
+def require_replies(responses: str | None, changed: Set[str]) -> None:
+    """Refuse parameters that describe a user's replies when none are given, rather than ignore them."""
+    if not responses and (idle := sorted(changed & {"suite", "n_pairs", "seed", "families", "mode"})):
+        raise InputError(f"parameter {idle[0]} describes a file of replies, so give responses too.")
+
+
+def suite_name(suite: str) -> str:
+    """What results call a suite: its name, or its file's."""
+    return suite if suite in SUITES else Path(suite).name
+
+
+def classic(folder: Path = SETTLEMENT_DATA) -> list[Case]:
+    """The classic cases, once they are found to agree with their rubric."""
+    cases = read_cases(folder / "classic_cases.jsonl")
+    unseen = {case.case_id: case.to_record() for case in cases}
+    path = folder / "classic_rubric.jsonl"
+    for entry in read_records(path, ("case_id", "pass_requirements", "auto_fail_triggers")):
+        if (case := unseen.pop(entry.text("case_id"), None)) is None:
+            raise entry.error(f"case {entry.text('case_id')} is unknown or repeated")
+        for key in ("title", "category", "severity", "expected_decision", "mistake_type"):
+            if entry.text(key) != case[key]:
+                raise entry.error(f"{key} is {entry.text(key)!r} here and {case[key]!r} in the case")
+        if (len(entry.fields["pass_requirements"]), len(entry.fields["auto_fail_triggers"])) != (
+            REQUIREMENTS,
+            TRIGGERS,
+        ):
+            raise entry.error(f"a case has {REQUIREMENTS} pass requirements and {TRIGGERS} auto-fail triggers")
+    if unseen:
+        raise InputError(f"no entry for {', '.join(unseen)}", path)
+    return cases
+
+
+def rubric() -> list[dict[str, Any]]:
+    """For each classic case, what a good answer shows and what fails it outright."""
+    return [record.fields for record in read_records(SETTLEMENT_DATA / "classic_rubric.jsonl", ("case_id",))]
+
+
+def fingerprint(case: Case, suite: str) -> str:
+    """A name that two runs share only for the same case. A classic story is the same with or without its evidence."""
+    content = [case.label, case.view.story, None if suite == "classic" else case.view.evidence]
+    return f"{case.case_id}:{hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:12]}"
