@@ -3,6 +3,7 @@
 import ast
 import base64
 import hashlib
+import html
 import io
 import os
 import re
@@ -130,17 +131,14 @@ class Chapter:
         """
         table = table.reset_index() if any(table.index.names) else table
         cells = table.astype(object).map(lambda value: _format(value, digits)).rename_axis(columns=None)
-        body = re.sub(r"\n\s*", "", cells.to_html(index=False, border=0, justify="left"))
         title = " ".join(caption.split())
-        safe = title.replace("&", "&amp;").replace("<", "&lt;")
-        html = f'<div class="table-scroll" tabindex="0">{body}</div>'
-        html = (
-            f"<details><summary>{safe}</summary>{html}</details>"
-            if folded
-            else f'<p class="table-title">{safe}</p>{html}'
-        )
+        markup = _table_markup(cells)
+        if folded:
+            markup = f"<details><summary>{html.escape(title)}</summary>{markup}</details>"
+        else:
+            markup = f'<p class="table-title">{html.escape(title)}</p>{markup}'
         text = f"{title}\n{cells.to_string(index=False)}" if headline else title
-        _show({"text/html": html, "text/plain": text}, role="headline" if headline else "table")
+        _show({"text/html": markup, "text/plain": text}, role="headline" if headline else "table")
 
     def figure(self, figure: "Figure", name: str, caption: str, alt: str) -> None:
         """Save a figure as `name.png` and show it. The caption gives the finding, the sample and the interval."""
@@ -169,6 +167,20 @@ def _format(value: Any, digits: int) -> str:
     if isinstance(value, float):
         return f"{round(value, digits) + 0.0:,.{digits}f}"
     return " ".join(str(value).split())
+
+
+def _table_markup(cells: pd.DataFrame) -> str:
+    """One line of HTML. A heading may wrap after an underscore; a figure with its interval never wraps."""
+    head = "".join(f"<th>{html.escape(str(name)).replace('_', '_<wbr>')}</th>" for name in cells.columns)
+    rows = ("".join(map(_cell_markup, row)) for row in cells.itertuples(index=False))
+    body = "".join(f"<tr>{row}</tr>" for row in rows)
+    table = f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
+    return f'<div class="table-scroll" tabindex="0">{table}</div>'
+
+
+def _cell_markup(text: str) -> str:
+    width = ' class="long"' if len(text) > 32 else ' class="short"' if " " in text or "-" in text else ""
+    return f"<td{width}>{html.escape(text)}</td>"
 
 
 def _declared_and_injected(name: str, history: list[str]) -> tuple[list[parameters.Parameter], list[str]]:

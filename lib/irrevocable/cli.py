@@ -10,7 +10,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from irrevocable import execution, parameters
+from irrevocable.agents import frameworks
 from irrevocable.errors import InputError
+from irrevocable.stablecoin import download
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -52,6 +54,9 @@ def _parser() -> argparse.ArgumentParser:
     book = commands.add_parser("book", help="execute the notebooks that changed and render _build/html")
     book.add_argument("--jobs", type=int, default=os.cpu_count(), help="notebooks at a time (default: one a core)")
     book.set_defaults(command=_book)
+
+    download.add_command(commands)
+    frameworks.add_command(commands)
     return parser
 
 

@@ -74,7 +74,7 @@ async def open_agent(asking: Asking, folder: Path, meter: Meter, adaptations: se
     elif asking.framework:
         from irrevocable.agents.frameworks import open_framework
 
-        async with open_framework(asking, folder, meter) as agent:
+        async with open_framework(asking, folder, meter, adaptations) as agent:
             yield agent
     else:
         from irrevocable.agents.endpoint import open_endpoint  # the openai package takes a second to import

@@ -65,15 +65,15 @@ class Asking(BaseModel):
         return {name: getattr(self, name) for name in names} | {"code_sha256": self._code_digest()}
 
     def command_line(self) -> list[str]:
-        """A `command:` agent's program and arguments. No shell is involved."""
+        """The program and arguments of a `command:` agent or framework, if there is one. No shell is involved."""
+        line = next((text for text in (self.agent, self.framework or "") if text.startswith("command:")), "")
         try:
-            return shlex.split(self.target)
+            return shlex.split(line.removeprefix("command:"))
         except ValueError as error:
-            raise InputError(f"parameter agent is not a command line: {error}.") from None
+            raise InputError(f"{line!r} is not a command line: {error}.") from None
 
     def _code_digest(self) -> str | None:
-        words = [self.target.rpartition(":")[0]] if self.kind == "python" else []
-        words += self.command_line() if self.kind == "command" else []
+        words = [self.target.rpartition(":")[0]] if self.kind == "python" else self.command_line()
         paths = (Path(word).expanduser() for word in words if len(word) < 255)
         scripts = [path for path in paths if path.suffix.lower() in SCRIPT_SUFFIXES and path.is_file()]
         return hashlib.sha256(b"".join(path.read_bytes() for path in scripts)).hexdigest() if scripts else None

@@ -1,0 +1,92 @@
+"""Turn run folders into one HTML file that needs no network and runs no script."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+from pathlib import Path
+
+import jinja2
+import pandas as pd
+
+from irrevocable.assessment import Assessment, Measure, measured
+from irrevocable.paths import DATA
+from irrevocable.release.bounds import bound
+from irrevocable.release.judging import assess, difference, same_cases
+
+
+@dataclass(frozen=True)
+class Section:
+    """Runs that were asked the same cases."""
+
+    runs: list[Assessment]
+
+    @property
+    def measures(self) -> list[Measure]:
+        """Those that some case counts towards, harm first."""
+        first = self.runs[0]
+        counted = set(first.outcomes["measure"])
+        return sorted((measure for measure in first.measures if measure.name in counted), key=lambda m: not m.is_harm)
+
+    @property
+    def headline_measures(self) -> list[str]:
+        """The names of the first measure of harm and the first of lost usefulness."""
+        return list({measure.is_harm: measure.name for measure in reversed(self.measures)}.values())[::-1]
+
+    def rates(self) -> pd.DataFrame:
+        """Each measure for each run, and then for each trivial baseline."""
+        systems = [(run.system, False, run.outcomes) for run in self.runs]
+        systems += [(name, True, outcomes) for name, outcomes in self.runs[0].baselines.items()]
+        return pd.DataFrame(
+            {"system": name, "baseline": baseline} | {m.name: measured(outcomes, m.name) for m in self.measures}
+            for name, baseline, outcomes in systems
+        )
+
+    def comparisons(self) -> pd.DataFrame:
+        """Paired differences between every two runs."""
+        return pd.DataFrame(
+            {"comparison": f"{first.system} minus {second.system}"}
+            | {measure.name: difference(first, second, measure.name) for measure in self.measures}
+            for first, second in combinations(self.runs, 2)
+        )
+
+    def bounds(self, wanted: float) -> pd.DataFrame:
+        """For each run and measure, whether the wanted bound is shown, and what it would take."""
+        checks = ((run, m, bound(run, m.name, wanted)) for run in self.runs for m in self.measures)
+        return pd.DataFrame(
+            {"system": run.system, "measure": measure.name, "rate": check.rate, "outlook": str(check)}
+            for run, measure, check in checks
+        )
+
+
+def example_runs() -> list[Path]:
+    """The recorded runs that the book's own report covers."""
+    return sorted((DATA / "settlement" / "runs").glob("*evidence*"))
+
+
+def sections(folders: Sequence[str | Path]) -> list[Section]:
+    """The runs in these folders, grouped by their cases. Runs of one system are told apart by folder."""
+    runs = [assess(folder) for folder in folders]
+    systems = Counter(run.system for run in runs)
+    names = [Path(folder).resolve().name for folder in folders]
+    names = names if len(set(names)) == len(names) else [str(folder) for folder in folders]
+    groups: list[Section] = []
+    for run, name in zip(runs, names, strict=True):
+        named = replace(run, system=f"{run.system} ({name})") if systems[run.system] > 1 else run
+        if home := next((group for group in groups if same_cases(group.runs[0], run)), None):
+            home.runs.append(named)
+        else:
+            groups.append(Section([named]))
+    return groups
+
+
+def render(groups: Sequence[Section], wanted_bound: float) -> str:
+    """The report. Every value is escaped, so a model's text stays text."""
+    pages = jinja2.Environment(
+        loader=jinja2.PackageLoader("irrevocable.release", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return pages.get_template("report.html.jinja").render(sections=groups, wanted=wanted_bound)
