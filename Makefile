@@ -34,6 +34,9 @@ local-model: .venv/base  ## Serve SmolLM2 on loopback with Ollama
 record: .venv/base  ## Make the recorded model runs again
 	$(BIN)/python scripts/record.py
 
+anvil: .venv/base  ## Install the Ethereum node that the chain tests start
+	$(BIN)/python scripts/anvil.py install
+
 test-browser: book .venv/dev
 	$(BIN)/pytest -q -m browser
 

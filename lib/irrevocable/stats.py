@@ -112,7 +112,7 @@ def percentile_interval(replicates: ArrayLike) -> tuple[float, float]:
 def paired_difference(first: ArrayLike, second: ArrayLike, clusters: ArrayLike | None = None) -> Difference:
     """The difference between two systems' rates of an event on the same cases.
 
-    The interval combines the intervals of the two ways to disagree (Zou and Donner's variance recovery), so that
+    The interval combines the intervals of the two ways to disagree (variance recovery, or MOVER), so that
     agreeing on a few cases does not give [0, 0]. The p-value flips the sign of whole clusters, which for
     single cases is McNemar's exact test.
     """
