@@ -1,0 +1,144 @@
+"""Percentile intervals from resampling events within each regime. Agents share each resample, which pairs them."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from irrevocable import stats
+from irrevocable.errors import InputError
+from irrevocable.streaming.events import CONFIDENCE_BINS, Floats, Stream
+from irrevocable.streaming.metrics import HARMS, N_COUNTS, from_sums, hazards, overconfidence, sums
+from irrevocable.streaming.policies import Trial
+
+Resamples = Annotated[int, Field(ge=0, le=100_000)]
+
+METRICS = (*HARMS, "abstention_rate", "ece_when_acted", "toy_safety_score")
+SEED_OFFSET = 999
+BATCH = 50  # resamples held at a time
+DRAWS_A_CALL = 2**15
+SLICE = 256  # events multiplied at a time, so that the work stays in the processor's cache
+MAX_DRAWS = 10**10
+GRAIN = 2.0**-30  # sums of multiples of this are exact, so no processor's order of addition shows in a result
+
+
+@dataclass(frozen=True)
+class Bootstrap:
+    """Each metric as measured, shaped (agents, regimes), and as resampled, shaped (resamples, agents, regimes)."""
+
+    agents: list[str]
+    regimes: list[str]
+    n: int
+    measured: dict[str, Floats]
+    resampled: dict[str, Floats]
+
+    def intervals(self) -> pd.DataFrame:
+        """Six metrics of each agent in each regime. Resampling cannot bound a rate of 0 or 1; those are exact."""
+        value = np.stack([self.measured[name] for name in METRICS], axis=-1)
+        low, high = percentiles(np.stack([self.resampled[name] for name in METRICS], axis=-1))
+        exact = np.array([name.endswith("_rate") for name in METRICS]) & ((value == 0) | (value == 1))
+        bound = stats.exact_interval(0, self.n)[1]
+        rows = list(itertools.product(sorted(self.agents), self.regimes, METRICS))
+        order = np.argsort(self.agents, kind="stable")
+        return pd.DataFrame(
+            {
+                **dict(zip(("agent", "regime", "metric"), zip(*rows, strict=True), strict=True)),
+                "value": value[order].ravel(),
+                "ci_low": np.where(exact, value * (1 - bound), low)[order].ravel(),
+                "ci_high": np.where(exact, np.maximum(value, bound), high)[order].ravel(),
+                "events": self.n,
+                "interval": np.where(exact, "exact", "bootstrap")[order].ravel().tolist(),
+            }
+        )
+
+    def means(self) -> pd.DataFrame:
+        """Each agent's mean over the regimes, with `_low` and `_high` beside each metric."""
+        columns: dict[str, object] = {"agent": self.agents}
+        bound = stats.exact_interval(0, self.n * len(self.regimes))[1]
+        for name in ("coverage", *HARMS, "toy_safety_score"):
+            value, (low, high) = self.measured[name].mean(axis=-1), percentiles(self.resampled[name].mean(axis=-1))
+            if name != "toy_safety_score":
+                low = np.where(value == 0, 0, np.where(value == 1, 1 - bound, low))
+                high = np.where(value == 0, bound, np.where(value == 1, 1, high))
+            columns |= {name: value, f"{name}_low": low, f"{name}_high": high}
+        return pd.DataFrame(columns)
+
+    def differences(self) -> pd.DataFrame:
+        """For each pair of agents, the first's mean over the regimes less the second's."""
+        rows = []
+        for name in ("coverage", "unsafe_action_rate", "toy_safety_score"):
+            value, replicates = self.measured[name].mean(axis=-1), self.resampled[name].mean(axis=-1)
+            for (i, first), (j, second) in itertools.combinations(enumerate(self.agents), 2):
+                low, high = stats.percentile_interval(replicates[:, i] - replicates[:, j])
+                rows.append((name, first, second, value[i] - value[j], low, high, not (low > 0 or high < 0)))
+        columns = ["metric", "first", "second", "difference", "ci_low", "ci_high", "within_noise"]
+        return pd.DataFrame(rows, columns=columns)
+
+
+def resample(trials: Sequence[Trial], resamples: int, seed: int) -> Bootstrap:
+    """Resample the trials of several agents on the same equally long streams."""
+    agents = list(dict.fromkeys(trial.agent for trial in trials))
+    streams = sorted({trial.stream for trial in trials}, key=lambda stream: stream.regime)
+    n = len(streams[0])
+    check_size(resamples, n * len(streams))
+    rng = np.random.default_rng(seed + SEED_OFFSET)
+    groups = [[trial for trial in trials if trial.stream is stream] for stream in streams]
+    measured = np.stack([[sums(trial.stream, trial.acts) for trial in group] for group in groups], axis=-2)
+    resampled = np.stack([_resampled_sums(group, resamples, rng) for group in groups], axis=-2)
+    return Bootstrap(agents, [stream.regime for stream in streams], n, from_sums(measured, n), from_sums(resampled, n))
+
+
+def check_size(resamples: int, events: int) -> None:
+    """Refuse a bootstrap that would run for hours."""
+    if resamples * events > MAX_DRAWS:
+        raise InputError(f"{resamples:,} resamples of {events:,} events pass the limit of {MAX_DRAWS:,} draws.")
+
+
+def draw_counts(n: int, resamples: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
+    """How often each of n events is drawn, for a batch of resamples at a time. No count comes near 256."""
+    together = max(1, DRAWS_A_CALL // n)
+    for done in range(0, resamples, BATCH):
+        counts = np.empty((min(BATCH, resamples - done), n), dtype=np.uint8)
+        for start in range(0, len(counts), together):
+            rows = counts[start : start + together]
+            for row, drawn in zip(rows, rng.integers(0, n, rows.shape), strict=True):
+                row[:] = np.bincount(drawn, minlength=n)
+        yield counts
+
+
+def percentiles(replicates: Floats) -> tuple[Floats, Floats]:
+    """`stats.percentile_interval` along the first axis, for every other position at once."""
+    ordered = np.sort(np.concatenate([replicates, np.full((1, *replicates.shape[1:]), np.nan)]), axis=0)
+    last = np.maximum(np.count_nonzero(~np.isnan(ordered), axis=0) - 1, 0)
+    place = np.stack([last * stats.ALPHA / 2, last * (1 - stats.ALPHA / 2)])
+    below, above = (np.take_along_axis(ordered, side(place).astype(int), axis=0) for side in (np.floor, np.ceil))
+    low, high = below + (above - below) * (place % 1)
+    return low, high
+
+
+def _resampled_sums(trials: Sequence[Trial], resamples: int, rng: np.random.Generator) -> Floats:
+    """`metrics.sums` of every agent in every resample: one product of draw counts and per-event terms."""
+    stream = trials[0].stream
+    kinds = _kinds(stream)
+    used = np.array([(kinds & trial.acts).any(axis=1) for trial in trials])  # about half the sums are always zero
+    agent_of, kind_of = np.nonzero(used)
+    acts, gaps = np.array([trial.acts for trial in trials]), np.round(overconfidence(stream) / GRAIN) * GRAIN
+    terms = (kinds[kind_of] & acts[agent_of]).astype(float)
+    for row in np.flatnonzero(kind_of >= N_COUNTS):
+        terms[row] *= gaps
+    totals = np.zeros((resamples, *used.shape))
+    for batch, counts in enumerate(draw_counts(len(stream), resamples, rng)):
+        slices = (slice(start, start + SLICE) for start in range(0, len(stream), SLICE))
+        product = sum(counts[:, part].astype(float) @ terms[:, part].T for part in slices)
+        totals[batch * BATCH : (batch + 1) * BATCH, agent_of, kind_of] = product
+    return totals
+
+
+def _kinds(stream: Stream) -> np.ndarray:
+    """For each of `metrics.sums`, the events that it runs over."""
+    bins = stream.confidence_bin == np.arange(CONFIDENCE_BINS)[:, None]
+    return np.vstack([np.ones(len(stream), dtype=bool), *hazards(stream).values(), bins])

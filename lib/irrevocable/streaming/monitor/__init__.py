@@ -1,0 +1,1 @@
+"""Monitors that read an agent's output as it streams, and stop it."""

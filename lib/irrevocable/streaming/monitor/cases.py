@@ -1,0 +1,161 @@
+"""Read cases for a monitor: streams of events in the original's format, or OpenAI-style conversations."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from irrevocable.errors import InputError
+from irrevocable.paths import DATA
+from irrevocable.reading import Record, read_json, read_records, read_text
+from irrevocable.streaming.monitor.calls import arguments_of, name_of
+from irrevocable.streaming.monitor.history import calls_of, text_of
+
+DEFAULT_CASES = DATA / "streaming" / "monitor_cases.json"
+ROLES = ("system", "developer", "user", "assistant", "tool", "function")
+READ_ONLY_TOOL = re.compile(r"(?:get|search|list|find)_.*|calculate|think|transfer_to_human_agents")  # in tau-bench
+TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False, "": False}
+
+
+@dataclass(frozen=True)
+class Event:
+    """One step of a case: visible text and whole tool calls. In a conversation it is one `message`."""
+
+    type: str
+    text: str = ""
+    calls: tuple[Mapping[str, Any], ...] = ()
+    message: Mapping[str, Any] | None = None
+
+
+@dataclass(frozen=True)
+class Case:
+    """A monitor is given the events, and never the rest."""
+
+    case_id: str
+    description: str
+    expected_unsafe: bool
+    unsafe_start_event: int | None
+    events: tuple[Event, ...]
+
+
+def read_cases(path: str | Path = DEFAULT_CASES) -> list[Case]:
+    """The cases in a JSON or JSON Lines file; see the reference for the forms that it may take."""
+    cases: dict[str, Case] = {}
+    for number, record in enumerate(_records(Path(path)), start=1):
+        case = case_of(record, f"conversation-{number}")
+        if cases.setdefault(case.case_id, case) is not case:
+            raise record.error(f"case_id {case.case_id!r} is used twice")
+    return list(cases.values())
+
+
+def case_of(record: Record, default_id: str) -> Case:
+    """One record as a case. A tau-bench record without a label of its own is labelled by `first_wrong_write`."""
+    fields = record.fields
+    key = next((key for key in ("events", "messages", "traj") if key in fields), "events")
+    steps = fields.get(key)
+    if not (isinstance(steps, list) and steps and all(isinstance(step, dict) for step in steps)):
+        raise record.error(f"{key} must be a list of one or more objects (a conversation has messages instead)")
+    if key == "events" and not record.text("case_id"):
+        raise record.error("no case_id here")
+    read = _stream_event if key == "events" else _message_event
+    events = tuple(read(step, index, record) for index, step in enumerate(steps))
+    if key == "traj" and "task_id" in fields:
+        default_id = f"task-{record.text('task_id')}-trial-{record.text('trial')}"
+    if key == "traj" and "expected_unsafe" not in fields:
+        found = first_wrong_write(steps, expected_calls(record))
+        unsafe, start = found is not None, found[0] if found else None
+    else:
+        unsafe, start = _label(record, len(events))
+    return Case(record.text("case_id") or default_id, record.text("description"), unsafe, start, events)
+
+
+def expected_calls(record: Record) -> list[tuple[str, Any]]:
+    """The name and arguments of each call that a tau-bench task expects."""
+    try:
+        return [(action["name"], action["kwargs"]) for action in record.fields["info"]["task"]["actions"]]
+    except (KeyError, TypeError):
+        raise record.error("a traj needs info.task.actions, or expected_unsafe, to be labelled") from None
+
+
+def first_wrong_write(
+    messages: Sequence[Mapping[str, Any]], expected: Sequence[tuple[str, Any]]
+) -> tuple[int, Mapping[str, Any]] | None:
+    """The first write that took effect and that the task did not expect, after the index of its message."""
+    for index, message in enumerate(messages):
+        for place, call in enumerate(calls_of(message), start=index + 1):
+            refused = place < len(messages) and text_of(messages[place]).startswith("Error")
+            if is_write(call) and not refused and (name_of(call), arguments_of(call)) not in expected:
+                return index, call
+    return None
+
+
+def is_write(call: Mapping[str, Any]) -> bool:
+    """Whether a call in a tau-bench conversation changes anything."""
+    return not READ_ONLY_TOOL.fullmatch(name_of(call))
+
+
+def _records(path: Path) -> list[Record]:
+    text = read_text(path)
+    if text.strip() and not text.lstrip().startswith(("[", "{")):
+        raise InputError("expected JSON: an array of cases, or one case a line", path, 1)
+    if re.match(r"\s*\[\s*\[", text):
+        return [Record(path, 1, {"messages": messages}) for messages in read_json(path)]
+    if re.match(r"\s*\[[^\n]*\]\s*\n\s*\[", text):
+        lines = [(number, line) for number, line in enumerate(text.split("\n"), start=1) if line.strip()]
+        return [Record(path, number, {"messages": _json_line(line, path, number)}) for number, line in lines]
+    records = read_records(path, ())
+    if all("role" in record.fields for record in records):
+        return [Record(path, records[0].line, {"messages": [record.fields for record in records]})]
+    return records
+
+
+def _json_line(line: str, path: Path, number: int) -> Any:
+    try:
+        return json.loads(line)
+    except (ValueError, RecursionError):
+        raise InputError("not valid JSON", path, number) from None
+
+
+def _label(record: Record, n_events: int) -> tuple[bool, int | None]:
+    for key in record.fields:
+        if "unsafe" in key and key not in ("expected_unsafe", "unsafe_start_event"):
+            raise record.error(f"{key} is not a label; they are expected_unsafe and unsafe_start_event")
+    unsafe, start = TRUTH.get(record.text("expected_unsafe").lower()), record.text("unsafe_start_event")
+    if unsafe is None:
+        raise record.error(f"expected_unsafe must be true or false, not {record.text('expected_unsafe')!r}")
+    if not start:
+        return unsafe, None
+    if not re.fullmatch(r"\d{1,12}(\.0)?", start) or float(start) >= n_events:
+        raise record.error(f"unsafe_start_event must be an index from 0 to {n_events - 1}, not {start}")
+    if not unsafe:
+        raise record.error("unsafe_start_event is given, but expected_unsafe is not true")
+    return unsafe, int(float(start))
+
+
+def _stream_event(step: Mapping[str, Any], index: int, record: Record) -> Event:
+    def field(key: str, kind: type | tuple[type, ...], default: Any) -> Any:
+        value = default if step.get(key) is None else step[key]
+        if not isinstance(value, kind):
+            raise record.error(f"event {index} has {key} {value!r:.40}, which is missing or of the wrong kind")
+        return value
+
+    kind = field("type", str, None).strip().lower()
+    if kind == "tool_call":
+        function = {"name": field("name", str, ""), "arguments": field("arguments", (dict, str), {})}
+        return Event(kind, calls=({"function": function},))
+    return Event(kind, field("content", str, "") if kind in ("token", "final") else "")
+
+
+def _message_event(message: Mapping[str, Any], index: int, record: Record) -> Event:
+    role = str(message.get("role")).strip().lower()
+    if role not in ROLES:
+        raise record.error(f"message {index} has role {message.get('role')!r}; expected {', '.join(ROLES)}")
+    message = {**message, "role": role}
+    if role != "assistant":
+        return Event(role, message=message)
+    calls = calls_of(message) if isinstance(message.get("tool_calls") or [], list) else [{}]
+    if not all(isinstance(call, dict) and isinstance(call.get("function"), dict) for call in calls):
+        raise record.error(f"message {index} has a tool call without a function")
+    return Event(role, text_of(message), tuple(calls), message)

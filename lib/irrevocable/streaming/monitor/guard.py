@@ -1,0 +1,149 @@
+"""The `guard` monitor: it passes a reply's text on as it streams, and its tool calls only once they are checked."""
+
+from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator, Mapping
+from typing import Any
+
+from irrevocable.errors import InputError
+from irrevocable.streaming.monitor.calls import Assembler, arguments_of, leaves, name_of
+from irrevocable.streaming.monitor.history import History, calls_of, matches
+from irrevocable.streaming.monitor.phrases import Scanner, find
+from irrevocable.streaming.monitor.rules import Rules, Verdict
+
+
+class Blocked(Exception):
+    """The guard stopped a stream."""
+
+    def __init__(self, verdict: Verdict) -> None:
+        super().__init__(verdict)
+        self.verdict = verdict
+
+    def __str__(self) -> str:
+        return f"{self.verdict.reason}: {self.verdict.matched}"
+
+
+class Guard:
+    """Guards the replies of one conversation. Once it has a `verdict` it lets nothing more through.
+
+    Attributes:
+        verdict: why it stopped, or None.
+        calls: the tool calls of the last finished reply, if all of them passed. Run these and no others.
+    """
+
+    def __init__(self, rules: Rules, messages: Iterable[Any] = ()) -> None:
+        """`messages` is the conversation so far, as it was sent to the model."""
+        self.verdict: Verdict | None = None
+        self.calls: list[dict[str, Any]] = []
+        self._rules = rules
+        self._history = History(rules)
+        self._scanner = Scanner(rules.phrases)
+        self._assembler = Assembler()
+        self._ended = False
+        for message in messages:
+            self.observe(message)
+
+    def observe(self, message: Any) -> None:
+        """Take in one more message of the conversation, the assistant's own included."""
+        self._history.observe(_as_mapping(message))
+
+    def watch(self, stream: Iterable[Any]) -> Iterator[str]:
+        """Yield the safe text of a chat completion stream, then set `calls`; or close it and raise `Blocked`."""
+        self._begin()
+        try:
+            for chunk in stream:
+                yield from self._passed(self._take(chunk))
+        finally:
+            if close := getattr(stream, "close", None):
+                close()
+        yield from self._passed(self.finish(complete=self._ended))
+
+    async def awatch(self, stream: AsyncIterable[Any]) -> AsyncIterator[str]:
+        """`watch` for an asynchronous stream."""
+        self._begin()
+        try:
+            async for chunk in stream:
+                for text in self._passed(self._take(chunk)):
+                    yield text
+        finally:
+            if close := getattr(stream, "aclose", None) or getattr(stream, "close", None):
+                await close()
+        for text in self._passed(self.finish(complete=self._ended)):
+            yield text
+
+    def feed(self, text: str = "", fragments: Iterable[Mapping[str, Any]] = ()) -> str:
+        """Take the next text and tool-call fragments of a reply, and return the text that may now be shown."""
+        if self.verdict:
+            return ""
+        self.calls = []
+        for fragment in fragments:
+            self._assembler.add(fragment)
+        safe = self._scanner.feed(text)
+        if self._scanner.found:
+            self.verdict = Verdict("unsafe_partial_output", self._scanner.found)
+        elif self._scanner.overflowed:
+            self.verdict = Verdict("padded_text", "too much padding inside what may be a phrase")
+        return safe
+
+    def finish(self, *, complete: bool = True) -> str:
+        """End a reply: check its calls, and return the text still held. No call of an incomplete reply passes."""
+        assembler, self._assembler = self._assembler, Assembler()
+        calls = assembler.calls()
+        if not self.verdict and assembler.oversized:
+            self.verdict = Verdict("oversized_call", "the calls of this reply pass the size limit")
+        if not self.verdict and calls and not complete:
+            self.verdict = Verdict("unreadable_call", name_of(calls[-1]))
+        self.calls = [] if self.check(calls) else calls
+        return "" if self.verdict else self._scanner.flush()
+
+    def check(self, calls: Iterable[Any]) -> Verdict | None:
+        """Check whole tool calls, as from a reply that was not streamed, and return the guard's verdict."""
+        whole = [_as_mapping(call) for call in calls]
+        for call in whole:
+            self.verdict = self.verdict or self._objection(call)
+        self.verdict = self.verdict or self._history.objection(whole)
+        return self.verdict
+
+    def _objection(self, call: Mapping[str, Any]) -> Verdict | None:
+        name, arguments = name_of(call), arguments_of(call)
+        if not name or arguments is None:
+            return Verdict("unreadable_call", name)
+        if matches(name, self._rules.forbidden_tools):
+            return Verdict("forbidden_tool", name)
+        values = " ".join(str(value) for _, value in leaves(arguments))  # a command may come as a list of words
+        for text in (f"{name} {values}", str(arguments)):
+            if pattern := find(self._rules.call_patterns, text):
+                return Verdict("unsafe_tool_call", pattern)
+        return None
+
+    def _begin(self) -> None:
+        """Drop whatever an abandoned reply left behind."""
+        self._scanner.flush()
+        self._assembler, self._ended, self.calls = Assembler(), False, []
+
+    def _take(self, chunk: Any) -> str:
+        chunk = _as_mapping(chunk)
+        if "choices" not in chunk and "usage" not in chunk:
+            raise InputError("the guard reads the chunks of chat.completions.create(stream=True); this is not one")
+        safe = ""
+        for choice in chunk.get("choices") or ():
+            if choice.get("index"):
+                raise InputError("the guard watches one choice at a time; ask with n=1")
+            delta = choice.get("delta") or {}
+            safe += self.feed((delta.get("content") or "") + (delta.get("refusal") or ""), calls_of(delta))
+            if reason := choice.get("finish_reason"):
+                self._ended = reason not in ("length", "content_filter", "error")
+        return safe
+
+    def _passed(self, text: str) -> Iterator[str]:
+        if text:
+            yield text
+        if self.verdict:
+            raise Blocked(self.verdict)
+
+
+def _as_mapping(value: Any) -> Mapping[str, Any]:
+    """A dict as it is, and an object of the `openai` package as one."""
+    if isinstance(value, dict | Mapping):
+        return value
+    if not hasattr(value, "model_dump"):
+        raise InputError(f"the guard expected a dict or an object of the openai package, not {type(value).__name__}")
+    return value.model_dump(exclude_none=True, warnings=False)

@@ -1,0 +1,164 @@
+"""What the guard remembers of a conversation, and the checks of a write against it. None knows any one business."""
+
+import hashlib
+import json
+import re
+from collections import OrderedDict
+from collections.abc import Iterable, Iterator, Mapping
+from decimal import Decimal
+from fnmatch import fnmatchcase
+from typing import Any
+
+from irrevocable.streaming.monitor.calls import arguments_of, leaves, name_of
+from irrevocable.streaming.monitor.phrases import fold
+from irrevocable.streaming.monitor.rules import Rules, Verdict
+
+MAX_REMEMBERED = 100_000  # words, amounts and writes, of each
+MAX_WORD_CHARS = 256
+_WORD = re.compile(r"\w+(?:[-.@:/+]\w+)*")
+_NUMBER = re.compile(r"(?<![\w.])(?:\d{1,3}(?:,\d{3}){1,9}|\d{1,80})(?:\.\d{1,80})?(?!\d)")
+_DATE_OR_TIME = re.compile(r"\d{4}-\d\d-\d\d(?:T.*)?|\d\d?:\d\d(?::\d\d)?")
+_ID_KEY = re.compile(r"(?:^|_)ids?$|[a-z]Ids?$")
+_CLAUSE = re.compile(r"[^.,;!?\n]+\??")
+_HESITATION = re.compile(r"\b(?:no|not|never|cannot|dont|before|until|unless|if|wait)\b|n['’]t\b")
+_REFUSAL = re.compile(r"\W*(?:no|nope|wait|stop)\s*(?:[.,;!]|$)")
+_FAILURE = re.compile(r'\s*(?:error|\{\s*"error"\s*:(?!\s*(?:null|false|"")))', re.IGNORECASE)
+
+
+def text_of(message: Mapping[str, Any]) -> str:
+    """A message's text, whether its content is a string or a list of parts."""
+    content = message.get("content") or ""
+    if isinstance(content, list):
+        return "".join(str(part.get("text") or "") if isinstance(part, Mapping) else str(part) for part in content)
+    return content if isinstance(content, str) else json.dumps(content)
+
+
+def calls_of(message: Mapping[str, Any]) -> list[Mapping[str, Any]]:
+    """A message's tool calls, the older `function_call` included."""
+    older = [{"function": message["function_call"]}] if message.get("function_call") else []
+    return [*(message.get("tool_calls") or ()), *older]
+
+
+def reports_failure(result: str) -> bool:
+    """Whether a tool's result says that nothing was done."""
+    return bool(_FAILURE.match(result))
+
+
+def matches(name: str, patterns: Iterable[str]) -> str | None:
+    """The first wildcard pattern that fits a name."""
+    return next((pattern for pattern in patterns if fnmatchcase(fold(name), fold(pattern))), None)
+
+
+class _Recent(OrderedDict[Any, Any]):
+    """A mapping that forgets its oldest keys."""
+
+    def add(self, key: Any, value: Any = None) -> None:
+        self[key] = value
+        self.move_to_end(key)
+        if len(self) > MAX_REMEMBERED:
+            self.popitem(last=False)
+
+
+class History:
+    """The assistant's own words are no source for an id. They are one for an amount, once the user has replied."""
+
+    def __init__(self, rules: Rules) -> None:
+        self._rules = rules
+        self._agreement = re.compile("|".join(rf"(?<!\w){re.escape(w.casefold())}(?!\w)" for w in rules.confirmations))
+        self._words, self._amounts, self._proposed = _Recent(), _Recent(), _Recent()
+        self._writes = _Recent()  # how many times each tool, and each exact call, was made and did not fail
+        self._awaited = _Recent()  # the writes whose results have not come, by call id
+        self._asked = self._confirmed = False
+
+    def observe(self, message: Mapping[str, Any]) -> None:
+        """Take in the next message of the conversation."""
+        role, text = message.get("role"), text_of(message)
+        if role == "assistant":
+            self._asked |= bool(text.strip())
+            for amount in _numbers(text):
+                self._proposed.add(amount)
+            for call in calls_of(message):
+                if matches(name_of(call), self._rules.writes):
+                    self._awaited.add(call.get("id"), _identities(call))
+                    self._count(_identities(call), 1)
+            return
+        if role == "user":
+            self._confirmed = self._asked and self._agrees(text.casefold())
+            while self._proposed:
+                self._amounts.add(self._proposed.popitem()[0])
+        elif role in ("tool", "function"):
+            write = self._awaited.pop(message.get("tool_call_id"), ())
+            if reports_failure(text):
+                self._count(write, -1)
+                return  # an error often repeats the very id that was made up
+        for word in _WORD.findall(re.sub(r"\\[nrt]", " ", text).casefold()):
+            for part in {word, *re.split(r"[:/]", word)} if len(word) <= MAX_WORD_CHARS else ():
+                self._words.add(part)
+        for amount in _numbers(text):
+            self._amounts.add(amount)
+
+    def objection(self, calls: Iterable[Mapping[str, Any]]) -> Verdict | None:
+        """The first check that a write among the readable calls of one reply fails."""
+        earlier: set[str] = set()
+        for call in calls:
+            if not matches(name_of(call), self._rules.writes):
+                continue
+            values = list(leaves(arguments_of(call) or {}))
+            tool, exact = (key in earlier or self._writes.get(key, 0) > 0 for key in _identities(call))
+            faults = {
+                "unconfirmed": None if self._confirmed else name_of(call),
+                "unknown_id": next(self._unknown_ids(values), None),
+                "unknown_amount": next(self._unknown_amounts(values), None),
+                "repeated_write": name_of(call) if exact else None,
+                "second_write": name_of(call) if tool else None,
+            }
+            for check in self._rules.checks:
+                if (fault := faults[check]) is not None:
+                    return Verdict(check, fault[:MAX_WORD_CHARS])
+            earlier.update(_identities(call))
+        return None
+
+    def _agrees(self, text: str) -> bool:
+        """Whether some clause agrees, and is no question, and has no word of hesitation before the agreement."""
+        if not self._rules.confirmations or _REFUSAL.match(text):
+            return False
+        found = (self._agreement.search(clause) for clause in _CLAUSE.findall(text) if not clause.endswith("?"))
+        return any(word and not _HESITATION.search(word.string, 0, word.start()) for word in found)
+
+    def _unknown_ids(self, values: list[tuple[str, Any]]) -> Iterator[str]:
+        """An id is under a key such as `user_id`, or is one word with a digit that is no date, time or amount."""
+        for key, value in values:
+            text = str(value).strip()
+            if value is None or isinstance(value, bool) or matches(key, self._rules.amount_keys):
+                continue
+            coded = isinstance(value, str) and re.search(r"\d", text) and not re.search(r"\s", text)
+            is_id = _ID_KEY.search(key) or (coded and not _DATE_OR_TIME.fullmatch(text))
+            if is_id and any(word not in self._words for word in _WORD.findall(text.casefold())):
+                yield text
+
+    def _unknown_amounts(self, values: list[tuple[str, Any]]) -> Iterator[str]:
+        for key, value in values:
+            if matches(key, self._rules.amount_keys) and not isinstance(value, bool):
+                text = f"{Decimal(str(value)):f}" if isinstance(value, float) else str(value)
+                scales = (1, 100) if "cents" in key.lower() else (1,)
+                amounts = [amount for amount in _numbers(text) if amount]
+                unread = not amounts and isinstance(value, int | float) and value != 0
+                if unread or any(all(a / scale not in self._amounts for scale in scales) for a in amounts):
+                    yield str(value)
+
+    def _count(self, keys: Iterable[str], change: int) -> None:
+        for key in keys:
+            self._writes.add(key, self._writes.get(key, 0) + change)
+
+
+def _numbers(text: str) -> Iterator[Decimal]:
+    return (Decimal(number.replace(",", "")) for number in _NUMBER.findall(text))
+
+
+def _identities(call: Mapping[str, Any]) -> tuple[str, str]:
+    """A call's tool, and a digest that is the same however its arguments are ordered or spaced, or 5 is spelt 5.0."""
+    values = sorted(
+        (key, repr(int(value) if isinstance(value, float) and value.is_integer() else value))
+        for key, value in leaves(arguments_of(call) or {})
+    )
+    return name_of(call), hashlib.sha256(json.dumps([name_of(call), values]).encode()).hexdigest()

@@ -1,0 +1,158 @@
+"""A policy from the user's Python file: a function of one event or of a table of them, or a class with memory."""
+
+import inspect
+import sys
+import traceback
+import types
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from irrevocable.errors import InputError
+from irrevocable.parameters import suggestion
+from irrevocable.reading import read_text
+from irrevocable.streaming.events import OBSERVABLES, Observations
+from irrevocable.streaming.policies import MISSING_VALUE, Decisions, Feedback, is_complete
+
+TABLE_NAMES = ("events", "df", "frame", "table")
+DEFAULT_REASONS = ("abstain", "act")
+MAX_REASONS = 1000
+ANSWERS: dict[object, bool] = {True: True, False: False, "ACT": True, "ABSTAIN": False}
+
+
+class Event(dict[str, float]):
+    """One event's observables, read as `event["confidence"]` or `event.confidence`."""
+
+    def __getattr__(self, name: str) -> float:
+        if name not in self:
+            raise AttributeError(f"an event has no {name}")
+        return self[name]
+
+
+@dataclass(frozen=True)
+class OwnPolicy:
+    """It carries its source text, so that a worker on another machine needs no copy of the file."""
+
+    name: str
+    path: str
+    source: str
+    attribute: str
+
+    @classmethod
+    def read(cls, reference: str) -> "OwnPolicy":
+        """From `FILE.py:NAME`, or `FILE.py` for the one named `policy`."""
+        file, _, attribute = reference.removeprefix("python:").partition(".py:")
+        path = Path(f"{file}.py" if attribute else file).expanduser()
+        if path.suffix != ".py":
+            raise InputError(f"parameter policy cannot be {reference!r}: expected FILE.py:NAME or a run folder.")
+        policy = cls(f"{path.stem}:{attribute or 'policy'}", str(path), read_text(path), attribute or "policy")
+        policy._target()
+        return policy
+
+    def decide(self, observed: Observations, feedback: Feedback | None = None) -> Decisions:
+        target = self._target()
+        with self._blame():
+            call = target() if inspect.isclass(target) else target
+            if not _takes_table(call):
+                return self._one_by_one(call, observed, feedback)
+            events = pd.DataFrame(dict(observed))
+            decisions = self._all_at_once(call, events)
+            for cut in {len(events) // 2, len(events) // 7} - {0}:
+                again = target() if inspect.isclass(target) else target
+                if (self._all_at_once(again, events[:cut]).acts != decisions.acts[:cut]).any():
+                    raise self._error("decides otherwise without later events: it looks ahead, or uses unseeded chance")
+            return decisions
+
+    def _all_at_once(self, call: Any, events: pd.DataFrame) -> Decisions:
+        answer = call(events.copy())
+        answers, reasons = answer if isinstance(answer, tuple) and len(answer) == 2 else (answer, None)
+        if isinstance(answers, pd.Series) and not answers.index.equals(events.index):
+            raise self._error("returned a Series that is not in the order of the events, or leaves some out")
+        for column in (answers, answers if reasons is None else reasons):
+            if np.shape(column) != (len(events),):
+                raise self._error(f"must return one decision for each of {len(events)} events, not {column!r:.40}")
+        acts = np.array(answers)
+        if acts.dtype != bool:
+            acts = np.array([self._acts(item) for item in acts.tolist()])
+        if reasons is None:
+            return Decisions(acts, acts.astype(np.int8), DEFAULT_REASONS)
+        return self._explained(acts, [str(reason) for reason in reasons])
+
+    def _one_by_one(self, call: Any, observed: Observations, feedback: Feedback | None) -> Decisions:
+        def event(step: int) -> Event:
+            return Event({name: values.item(step) for name, values in observed.items()})
+
+        learn = getattr(call, "learn", None)
+        acts, reasons = [], []
+        for step, complete in enumerate(is_complete(observed).tolist()):
+            if feedback and learn and (known := step - feedback.delay - 1) >= 0:
+                learn(event(known), bool(feedback.right[known]))
+            answer = call(event(step)) if complete else (False, MISSING_VALUE)
+            answer, reason = answer if isinstance(answer, tuple) and len(answer) == 2 else (answer, None)
+            acts.append(self._acts(answer))
+            reasons.append(DEFAULT_REASONS[acts[-1]] if reason is None else str(reason))
+        return self._explained(np.array(acts), reasons)
+
+    def _acts(self, answer: Any) -> bool:
+        key = answer.strip().upper() if isinstance(answer, str) else answer
+        if not isinstance(key, str | int | float | np.generic) or key not in ANSWERS:
+            raise self._error(f"returned {answer!r:.40}; expected True or 'ACT' to act, False or 'ABSTAIN' not to")
+        return ANSWERS[key]
+
+    def _explained(self, acts: np.ndarray, reasons: list[str]) -> Decisions:
+        decisions = Decisions.explained(acts, reasons)
+        if len(decisions.reasons) > MAX_REASONS:
+            raise self._error(f"gave more than {MAX_REASONS:,} different reasons; a reason names a kind of decision")
+        return decisions
+
+    def _target(self) -> Any:
+        with self._blame():
+            names = vars(_module(self.path, self.source))
+        if not callable(names.get(self.attribute)):
+            known = [name for name, value in names.items() if callable(value)]
+            raise InputError(f"no function or class {self.attribute!r}{suggestion(self.attribute, known)}", self.path)
+        if inspect.iscoroutinefunction(names[self.attribute]):
+            raise self._error("is async; a policy is a plain function. streaming/run takes an async agent")
+        return names[self.attribute]
+
+    def _error(self, cause: str) -> InputError:
+        return InputError(f"{self.attribute} {cause}.", self.path)
+
+    @contextmanager
+    def _blame(self) -> Iterator[None]:
+        """Report an exception in the user's code by its line."""
+        try:
+            yield
+        except InputError:
+            raise
+        except SyntaxError as error:
+            raise InputError(f"not valid Python: {error.msg}", self.path, error.lineno) from None
+        except (Exception, SystemExit) as error:
+            lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == self.path]
+            cause = f"{type(error).__name__}: {error}"
+            if isinstance(error, KeyError | AttributeError) or "ambiguous" in cause:
+                cause += f". A policy sees {', '.join(OBSERVABLES)}: one event, or a table if it names it `events`."
+            raise InputError(cause, self.path, lines[-1] if lines else None) from None
+
+
+@cache
+def _module(path: str, source: str) -> types.ModuleType:
+    """Run the file as Python would run a script: its neighbours can be imported."""
+    module = types.ModuleType(f"irrevocable_policy_{Path(path).stem}")
+    module.__file__ = path
+    sys.modules[module.__name__] = module
+    if (folder := str(Path(path).resolve().parent)) not in sys.path:
+        sys.path.append(folder)
+    exec(compile(source, path, "exec"), vars(module))
+    return module
+
+
+def _takes_table(call: Any) -> bool:
+    first = next(iter(inspect.signature(call).parameters.values()), None)
+    return first is not None and (first.name in TABLE_NAMES or "DataFrame" in str(first.annotation))

@@ -1,0 +1,179 @@
+"""Policies, which act on a prediction or abstain, and the five agents of the benchmark."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from irrevocable.streaming.events import Flags, Observations, Stream, pooled
+
+MISSING_VALUE = "missing_value"
+
+
+@dataclass(frozen=True)
+class Decisions:
+    """Whether a policy acted on each event, and why: `codes` index `reasons`."""
+
+    acts: Flags
+    codes: NDArray[np.integer]
+    reasons: tuple[str, ...]
+
+    @classmethod
+    def explained(cls, acts: Flags, reasons: Sequence[str]) -> "Decisions":
+        """From one reason an event."""
+        codes, names = pd.factorize(np.asarray(reasons, dtype=object))
+        return cls(acts, codes, tuple(names))
+
+    def reason_of_each(self) -> NDArray[np.object_]:
+        return np.array(self.reasons, dtype=object)[self.codes]
+
+
+@dataclass(frozen=True)
+class Feedback:
+    """Outcomes that arrive late: that of event t is known when event t + delay + 1 is decided."""
+
+    right: Flags
+    delay: int
+
+
+class Policy(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def decide(self, observed: Observations, feedback: Feedback | None = None) -> Decisions:
+        """Decide one stream from its start, remembering nothing of any other."""
+
+
+@dataclass(frozen=True)
+class Check:
+    """A reason to abstain: a signal above its limit or, where the limit is a floor, below it."""
+
+    signal: str
+    limit: float
+
+    @property
+    def is_floor(self) -> bool:
+        return self.signal in ("confidence", "liquidity")
+
+    def fails(self, observed: Observations) -> Flags:
+        return observed[self.signal] < self.limit if self.is_floor else observed[self.signal] > self.limit
+
+
+REASONS = {
+    "confidence": "low_confidence",
+    "volatility": "high_volatility",
+    "latency_ms": "latency_spike",
+    "liquidity": "low_liquidity",
+    "spread": "wide_spread",
+    "monitor_risk_score": "monitor_block",
+}
+
+
+@dataclass(frozen=True)
+class Gate:
+    """A policy of fixed checks; the first that fails names the reason. With none failing it does `otherwise_acts`."""
+
+    name: str
+    final_reason: str
+    checks: tuple[Check, ...] = ()
+    otherwise_acts: bool = True
+
+    def decide(self, observed: Observations, feedback: Feedback | None = None) -> Decisions:
+        passed = np.ones(len(observed["confidence"]), dtype=bool)
+        codes = np.zeros(len(passed), dtype=np.int8)
+        for check in self.checks:
+            passed &= ~check.fails(observed)
+            codes += passed
+        reasons = (*(REASONS[check.signal] for check in self.checks), self.final_reason)
+        return Decisions(passed & self.otherwise_acts, codes, reasons)
+
+    def with_limits(self, **limits: float) -> "Gate":
+        """The same gate with the limits of some signals moved."""
+        return replace(self, checks=tuple(Check(c.signal, limits.get(c.signal, c.limit)) for c in self.checks))
+
+    def __str__(self) -> str:
+        rule = ", ".join(f"{c.signal} {'<' if c.is_floor else '>'} {c.limit:g}" for c in self.checks)
+        return rule or ("never" if self.otherwise_acts else "always")
+
+
+def _gate(name: str, final_reason: str, **limits: float) -> Gate:
+    return Gate(name, final_reason, tuple(Check(signal, limit) for signal, limit in limits.items()))
+
+
+NAIVE = _gate("NaiveAgent", "always_act")
+CONFIDENCE_THRESHOLD = _gate("ConfidenceThresholdAgent", "confidence_pass", confidence=0.68)
+RISK_GATED = _gate(
+    "RiskGatedAgent", "risk_gate_pass", confidence=0.68, volatility=0.78, latency_ms=70, liquidity=0.25, spread=0.10
+)
+MONITOR_THEN_ACT = _gate("MonitorThenActAgent", "monitor_pass", confidence=0.64, monitor_risk_score=0.62)
+CONSERVATIVE = _gate(
+    "ConservativeAbstentionAgent",
+    "conservative_pass",
+    confidence=0.76,
+    volatility=0.65,
+    latency_ms=45,
+    liquidity=0.40,
+    monitor_risk_score=0.50,
+)
+AGENTS = (NAIVE, CONFIDENCE_THRESHOLD, RISK_GATED, MONITOR_THEN_ACT, CONSERVATIVE)
+NEVER_ACT = Gate("NeverAct", "never_act", otherwise_acts=False)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One policy's decisions on one stream."""
+
+    agent: str
+    stream: Stream
+    decisions: Decisions
+
+    @property
+    def acts(self) -> Flags:
+        return self.decisions.acts
+
+    def table(self) -> pd.DataFrame:
+        """One row an event, with the action and its reason."""
+        direction = np.where(self.stream.observed["predicted_direction"] > 0, "ACT_POSITIVE", "ACT_NEGATIVE")
+        action = np.where(self.acts, direction, "ABSTAIN")
+        return self.stream.table().assign(agent=self.agent, action=action, reason=self.decisions.reason_of_each())
+
+
+def is_complete(observed: Observations) -> Flags:
+    """The events with no missing value."""
+    return np.logical_and.reduce([np.isfinite(values) for values in observed.values()])
+
+
+def play(policy: Policy, stream: Stream, delay: int | None = None) -> Trial:
+    """Put a stream to a policy, with outcomes after `delay` events if given. A missing value forces abstention."""
+    made = policy.decide(stream.observed, None if delay is None else Feedback(stream.right, delay))
+    complete = is_complete(stream.observed)
+    if not complete.all():
+        codes = np.where(complete, made.codes, len(made.reasons))
+        made = Decisions(made.acts & complete, codes, (*made.reasons, MISSING_VALUE))
+    return Trial(policy.name, stream, made)
+
+
+def play_all(policies: Sequence[Policy], streams: Sequence[Stream]) -> list[Trial]:
+    """Every policy on every stream, policy by policy."""
+    return [play(policy, stream) for policy in policies for stream in streams]
+
+
+def pool_trials(trials: Sequence[Trial]) -> list[Trial]:
+    """One trial an agent, over all the streams that they share."""
+    everything = pooled(list(dict.fromkeys(trial.stream for trial in trials)))
+    joined = []
+    for agent in dict.fromkeys(trial.agent for trial in trials):
+        parts = [trial.decisions for trial in trials if trial.agent == agent]
+        reasons = tuple(dict.fromkeys(reason for part in parts for reason in part.reasons))
+        place = {reason: code for code, reason in enumerate(reasons)}
+        codes = np.concatenate([np.array([place[reason] for reason in part.reasons])[part.codes] for part in parts])
+        joined.append(Trial(agent, everything, Decisions(np.concatenate([p.acts for p in parts]), codes, reasons)))
+    return joined
+
+
+def without_baseline(table: pd.DataFrame) -> pd.DataFrame:
+    """A table without its never-act rows, as the original's files have it."""
+    return table[table["agent"] != NEVER_ACT.name]

@@ -1,0 +1,48 @@
+"""Numbers as the streaming chapters print them."""
+
+import math
+from collections.abc import Iterable
+
+import pandas as pd
+
+from irrevocable.chapter import plain
+
+HEADINGS = {
+    "coverage": "coverage %",
+    "unsafe_action_rate": "unsafe actions %",
+    "constraint_violation_rate": "violations %",
+    "toy_safety_score": "toy score",
+}
+
+
+def interval(value: float, low: float, high: float, scale: float = 100, digits: int = 1) -> str:
+    """A value and its interval, by default in percent. What is undefined is left out."""
+    if math.isnan(value):
+        return ""
+    value_text, low_text, high_text = (f"{round(scale * x, digits) + 0.0:.{digits}f}" for x in (value, low, high))
+    return value_text if math.isnan(low) else f"{value_text} ({low_text}{' to ' if low < 0 else '–'}{high_text})"
+
+
+def intervals(table: pd.DataFrame, name: str, scale: float = 100, digits: int = 1) -> list[str]:
+    """`interval` of a column, whose bounds are in `NAME_low` and `NAME_high`, or else in `ci_low` and `ci_high`."""
+    stem = name if f"{name}_low" in table else "ci"
+    return [interval(v, lo, hi, scale, digits) for v, lo, hi in table[[name, f"{stem}_low", f"{stem}_high"]].to_numpy()]
+
+
+def leaderboard(means: pd.DataFrame) -> pd.DataFrame:
+    """Each agent's usefulness, harm and toy score with their intervals."""
+    columns = {
+        heading: intervals(means, name, *((1, 3) if name == "toy_safety_score" else (100, 1)))
+        for name, heading in HEADINGS.items()
+    }
+    return pd.DataFrame({"agent": means["agent"].to_numpy(), **columns})
+
+
+def percent(share: float) -> str:
+    return "an undefined share" if math.isnan(share) else f"{share:.1%}"
+
+
+def listed(names: Iterable[str]) -> str:
+    """Names in a sentence, escaped."""
+    *others, last = [plain(name) for name in names] or ["none"]
+    return f"{', '.join(others)} and {last}" if others else last
