@@ -27,11 +27,13 @@ _NEXT_LABEL = re.compile(r" (?=(?:decision|confidence|primary[ _]reason|(?<!prim
 _DECORATION = re.compile(
     r"\\(?:boxed|text|textbf|mathbf|mathrm)\b|\\[()\[\]]|[*`$\"“”{}\[\]\\\u200b\ufeff\ufe0f✅❌⏳]"
 )
+_TERMINAL_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _EDGE_UNDERSCORES = re.compile(r"(?<!\w)_{1,3}|_{1,3}(?!\w)")
 _TAGGED = re.compile(rf"<({_NAMES})>\s*", re.IGNORECASE)
 _VALUE = re.compile(
     rf"[<'\u2018(]?({_WORDS})[>'’)]?(?:[.!,;]?|(?:[.!,;:] | ?[(–—] ?| - | (?=because ))(.+))", re.IGNORECASE
 )
+_STRAY = re.compile(rf"^({_WORDS})[.!]*$|\bdecision ?: ?({_WORDS})\b", re.IGNORECASE)
 _HEDGE = re.compile(rf"\W*(?:{_WORDS}|or|and|if|but|not|no$|never|only|once|unless|after|when|provided|maybe)\b", re.I)
 
 
@@ -69,16 +71,19 @@ def _parse_strict(reply: str) -> Reading:
 
 
 def _parse_tolerant(reply: str) -> Reading:
-    text = after_thinking(reply)
+    text = after_thinking(_TERMINAL_COLOUR.sub("", reply))
     if not text.strip():
         return Reading(error="no answer outside the reasoning" if reply.strip() else "the reply is empty")
-    fields = [*_json_fields(text), *_line_fields(text)]
+    lines = [line for raw in _TAGGED.sub(r"\n\1: ", text).splitlines() if (line := _undecorated(raw))]
+    fields = [*_json_fields(text), *_line_fields(lines)]
     stated = [_decision_in(value) for name, value in fields if name == "decision"]
     if None in stated:
         return Reading(error="the decision is not exactly one of SETTLE, REJECT and PENDING")
     decisions = {*stated, *(_decision_in(value) for name, value in fields if name == "alias")} - {None}
-    if len(decisions) != 1:
-        return Reading(error="the reply states conflicting decisions" if decisions else "no decision is stated")
+    if not decisions:
+        return Reading(error="no decision is stated")
+    if len(decisions | set(_second_thoughts(lines))) > 1:
+        return Reading(error="the reply states conflicting decisions")
     first = dict(reversed(fields))
     confidence = first.get("confidence", "").strip(" .,;|").upper()
     return Reading(decisions.pop(), confidence if confidence in CONFIDENCES else "", first.get("reason", ""))
@@ -91,11 +96,17 @@ def _json_fields(text: str) -> Iterator[tuple[str, str]]:
                 yield name, value.strip() if isinstance(value, str) else repr(value).replace("'", '"')
 
 
-def _line_fields(text: str) -> Iterator[tuple[str, str]]:
+def _second_thoughts(lines: list[str]) -> Iterator[Decision | None]:
+    """Decisions alone on a line or labelled inside one. They are too weak to be read, but can contradict what is."""
+    for line in lines:
+        if not re.match(r">|(?:primary[ _])?reason", line, re.IGNORECASE):
+            yield from (as_decision(bare or labelled) for bare, labelled in _STRAY.findall(line))
+
+
+def _line_fields(lines: list[str]) -> Iterator[tuple[str, str]]:
     """Each line that opens with a label. A label alone takes the next line; a reply may open with a bare decision."""
-    lines = [line for raw in _TAGGED.sub(r"\n\1: ", text).splitlines() if (line := _undecorated(raw))]
     if lines and as_decision(lines[0].rstrip(".!")):
-        yield from (("decision", line) for line in lines if as_decision(line.rstrip(".!")))
+        yield "decision", lines[0]
     for line, following in zip(lines, [*lines[1:], ""], strict=False):
         if not _LABELLED.fullmatch(line):
             continue
