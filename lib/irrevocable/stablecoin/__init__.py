@@ -1,0 +1,1 @@
+"""Will a stablecoin hold its peg next week? The protocol of StableEval Arena, on any hourly prices."""

@@ -1,0 +1,100 @@
+"""Read StableEval Arena's own label and prediction files."""
+
+import json
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from irrevocable.reading import Record, read_records
+from irrevocable.stablecoin import metrics, parsing, published, runs
+from irrevocable.stablecoin.cases import with_identity
+from irrevocable.stablecoin.labels import CLASSES, DEPEG, DIRECTION, LABEL, PEAK
+
+# The flat tables' headings for the fields of a reply.
+_FLAT = dict(zip(parsing.FIELDS, ("predicted_label", "predicted_probability", *parsing.FIELDS[2:]), strict=True))
+
+
+def read_labels(path: str | Path) -> pd.DataFrame:
+    """The original's `labels.csv` or case list, which also gives each week's size and direction."""
+    known, rows = published.labels().index, {}
+    for record in read_records(path, required=("case_id", LABEL, DEPEG, PEAK, DIRECTION)):
+        case, label, depeg = _case(record, known), record.text(LABEL).lower(), record.text(DEPEG).lower()
+        if label not in CLASSES or depeg not in ("true", "false"):
+            raise record.error(f"{label!r} and {depeg!r} are not a class and True or False")
+        row = {LABEL: label, DEPEG: depeg == "true", PEAK: _number(record, PEAK), DIRECTION: record.text(DIRECTION)}
+        if rows.setdefault(case, row) != row:
+            raise record.error(f"{case} is given twice, with different values")
+    return with_identity(pd.DataFrame.from_dict(rows, orient="index").rename_axis("case_id"))
+
+
+def read_predictions(path: str | Path, truth: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """Each system's scored table, from a JSON Lines or flat CSV file; a calibrated file gives its raw classes back.
+
+    As in the original, a valid row for a case replaces a failed attempt.
+    """
+    systems: dict[str, dict[str, tuple[parsing.Forecast | None, Record]]] = defaultdict(dict)
+    for record in read_records(path, required=("case_id",)):
+        name = record.text("system") or record.text("platform") or Path(path).stem
+        rows, case, forecast = systems[name.removesuffix("_calibrated")], _case(record, truth.index), _forecast(record)
+        earlier = rows.get(case, (None,))[0]
+        if earlier and forecast and earlier != forecast:
+            raise record.error(f"{name} has two different forecasts for {case}")
+        if not earlier:
+            rows[case] = forecast, record
+    return {name: _scored(rows, truth) for name, rows in systems.items()}
+
+
+def _case(record: Record, known: pd.Index) -> str:
+    if (case := record.text("case_id").upper()) not in known:
+        raise record.error(f"{case[:40]!r} is not among the original's {len(known)} labelled cases")
+    return case
+
+
+def _forecast(record: Record) -> parsing.Forecast | None:
+    fields: dict[str, Any] = record.fields
+    if not fields.keys() & {"parsed_json", "prediction", "predicted_label"}:
+        raise record.error("no parsed_json, prediction or predicted_label here; is this a prediction file?")
+    if record.text("valid_json").lower() in ("false", "0"):
+        return None
+    reply = fields.get("parsed_json") or fields.get("prediction") or {}
+    if isinstance(reply, str):  # in a flat table, which repeats the fields in columns of their own
+        try:
+            reply = json.loads(reply)
+        except (ValueError, RecursionError):
+            reply = {}
+    reply = reply if isinstance(reply, dict) else {}
+    if "predicted_label" in fields:
+        reply = reply | {name: fields.get(heading) for name, heading in _FLAT.items()}
+    raw_label = fields.get("original_price_stability_next_7d") or reply.get("original_price_stability_next_7d")
+    forecast = parsing.from_object(reply | {parsing.FIELDS[0]: raw_label or reply.get(parsing.FIELDS[0])})
+    if forecast is None and reply.get(parsing.FIELDS[0]):  # the original saves only forecasts that it has coerced
+        raise record.error("the class, probability or size is not as the original saves it; were decimals changed?")
+    return forecast
+
+
+def _number(record: Record, *names: str) -> float:
+    for name in names:
+        try:
+            return float(record.text(name)) if record.text(name) else _number(record, *names[1:])
+        except ValueError:
+            raise record.error(f"{name} {record.text(name)[:40]!r} is not a number") from None
+    return np.nan
+
+
+def _scored(rows: dict[str, tuple[parsing.Forecast | None, Record]], truth: pd.DataFrame) -> pd.DataFrame:
+    forecasts, records = zip(*rows.values(), strict=True)
+    table = runs.forecast_table(forecasts, pd.Index(rows, name="case_id"))
+    table["strict"] = np.nan  # its files hold replies only after repair
+    for name in ("prompt_tokens", "completion_tokens"):
+        table[name] = [_number(record, name, f"{name}_approx") for record in records]
+    table["latency_s"] = [_number(record, "latency_seconds") for record in records]
+    table["cost_usd"] = [_number(record, "estimated_cost_usd") for record in records]
+    table["cost_usd"] = table["cost_usd"].fillna(
+        published.token_cost_usd(table["prompt_tokens"], table["completion_tokens"])
+    )
+    sizes = pd.Series([_number(record, "actual_max_abs_deviation_bps") for record in records], table.index)
+    scored = metrics.score(table, truth)
+    return scored.assign(actual_bps=scored["actual_bps"].fillna(sizes)).sort_index().sort_values("week", kind="stable")

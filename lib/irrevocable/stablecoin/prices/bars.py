@@ -1,0 +1,157 @@
+"""From files to a `Market`: hourly bars in order of time, with every departure from the files noted."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from irrevocable.errors import InputError
+from irrevocable.reading import read_records
+from irrevocable.stablecoin.cases import Market
+from irrevocable.stablecoin.prices import cells, symbols
+from irrevocable.stablecoin.prices.tables import read_table
+
+SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".gz", ".zip", ".xlsx", ".xls")
+MAX_FILES = 20_000
+HOUR = 3600
+PRICES = ["open", "high", "low", "close"]
+RESAMPLING = {"open": "first", "high": "max", "low": "min", "close": "last", "volume_usd": "sum"}
+
+
+def read_market(*paths: str | Path, symbol: str | None = None) -> Market:
+    """The prices in these files and folders. BTC and ETH are context, and a file named `supply...` is daily supply.
+
+    `symbol` chooses one coin, or names the coin of a single file that does not say.
+    """
+    wanted = symbols.pair(symbol)[0] if symbol else None
+    files = [file for path in paths for file in _files(Path(path).expanduser())]
+    alone = len(paths) == 1 and not Path(paths[0]).expanduser().is_dir()
+    pieces: dict[str, dict[Path, pd.DataFrame]] = defaultdict(dict)
+    supply: dict[str, pd.Series] = {}
+    notes: list[str] = []
+    for file in files:
+        if file.name.lower().startswith("supply"):
+            supply |= _read_supply(file)
+            continue
+        for coin, rows in _coins(file, wanted, alone, notes):
+            if len(bars := _hourly(rows, file, coin, notes)):
+                pieces[coin][file] = bars
+    every = {coin: _merge(coin, parts) for coin, parts in sorted(pieces.items())}
+    coins = {coin: bars for coin, bars in every.items() if coin not in symbols.CONTEXT and wanted in (None, coin)}
+    if not coins:
+        raise InputError(f"holds no prices of {wanted or 'a stablecoin'}; found {', '.join(every) or 'none'}", paths[0])
+    for coin, bars in coins.items():
+        if not 0.9 < (middle := bars["close"].median()) < 1.1:
+            notes.append(f"{coin}: the median close is {middle:.4g}. It is kept, but check that it is in dollars.")
+    context = {coin: bars for coin, bars in every.items() if coin in symbols.CONTEXT}
+    return Market(coins, context, supply, tuple(dict.fromkeys(notes)))
+
+
+def _files(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    names = (file for file in path.iterdir() if not file.name.startswith((".", "~$")) and file.is_file())
+    files = sorted(file for file in names if file.suffix.lower() in SUFFIXES)
+    if not 0 < len(files) <= MAX_FILES:
+        raise InputError(f"holds {len(files)} CSV or JSON files, where 1 to {MAX_FILES:,} are read", path)
+    return files
+
+
+def _coins(file: Path, wanted: str | None, alone: bool, notes: list[str]) -> Iterator[tuple[str, pd.DataFrame]]:
+    """Each coin in a file, with its rows as seconds and numbers."""
+    tables = read_table(file)
+    if len(tables) > 1 and not wanted:
+        raise InputError(f"holds {', '.join(str(table.ticker) for table in tables)}; choose one with symbol", file)
+    for table in tables:
+        if table.cells.empty:
+            raise InputError("the file holds no prices", file)
+        rows = _values(table.cells, file)
+        if "symbol" in table.cells and table.cells["symbol"].notna().any():
+            column = table.cells["symbol"]
+            cells.refuse(column.isna(), column, "is empty; name the coin in every row", file)
+            pairs = {name: symbols.pair(str(name), file) for name in column.unique()}
+            coins = column.map({name: coin for name, (coin, _) in pairs.items()})
+            found = list(pairs.values())
+            yield from ((str(coin), part) for coin, part in rows.groupby(coins))
+        else:
+            coin, quote = symbols.pair(table.ticker or file.name.split(".")[0], file)
+            found = [(wanted if wanted and alone and not table.ticker else coin, quote)]
+            yield found[0][0], rows
+        notes += [f"{coin}: prices are in {quote}, which is taken as $1." for coin, quote in found if quote != "USD"]
+
+
+def _values(table: pd.DataFrame, file: Path) -> pd.DataFrame:
+    mark = "." if table["close"].dtype.kind in "iuf" else cells.decimal_mark(table["close"], file)
+    columns = {"time": cells.times(table["time"], file)}
+    columns |= {name: cells.numbers(table[name], mark, file) for name in PRICES if name in table}
+    if volume := next((name for name in ("volume_usd", "volume") if name in table), None):
+        amount = cells.numbers(table[volume].rename("volume"), mark, file)
+        columns["volume_usd"] = amount if volume == "volume_usd" else amount * columns["close"]
+    return pd.DataFrame(columns)
+
+
+def _hourly(rows: pd.DataFrame, file: Path, coin: str, notes: list[str]) -> pd.DataFrame:
+    if (zero := rows["close"] == 0).any():
+        traded = (rows.filter(PRICES) > 0).any(axis=1)
+        cells.refuse(zero & traded, rows["close"], "is not a price, in a bar that has others", file)
+        notes.append(f"{coin}: {zero.sum()} bars of zeros in {file.name} hold no price, and count as missing.")
+    rows = rows[rows["close"] > 0].dropna(axis="columns", how="all")
+    if rows.empty:
+        return rows
+    if not rows["time"].is_monotonic_increasing:
+        rows = rows.sort_values("time", kind="stable")
+    if not np.diff(rows["time"]).all():
+        rows = rows.drop_duplicates()
+        if (again := rows["time"].duplicated().to_numpy()).any():
+            first, second = rows.index[again.argmax() - 1], rows.index[again.argmax()]
+            when = pd.Timestamp(rows.loc[second, "time"], unit="s")
+            cause = f"conflicting duplicate: {coin} at {when} has other values on line {first}; keep one, in UTC"
+            raise InputError(cause, file, int(second))
+    seconds = rows["time"].to_numpy()
+    _refuse_coarse(np.diff(seconds), file)
+    index = pd.DatetimeIndex((seconds // HOUR * HOUR).astype("datetime64[s]"), tz="UTC", name="timestamp")
+    bars = rows.drop(columns="time").set_axis(index)
+    if not np.diff(seconds // HOUR).all():
+        notes.append(f"{coin}: bars finer than an hour were resampled, each hour taking its last close.")
+        hours = bars.groupby(level=0)
+        return hours.agg({name: RESAMPLING[name] for name in bars}).where(hours.count() > 0)
+    if (seconds % HOUR).any():
+        notes.append(f"{coin}: times that are not on the hour count for the hour in which they fall.")
+    return bars
+
+
+def _refuse_coarse(steps: np.ndarray, file: Path) -> None:
+    """A few rows with a gap are still hourly; a steady longer step is not."""
+    usual = np.median(steps) / HOUR if steps.size else 1
+    if usual >= 20 or (steps.size >= 24 and np.quantile(steps, 0.1) > 1.5 * HOUR):
+        kind = "daily data" if 20 <= usual <= 28 else f"data {usual:.3g} hours apart"
+        raise InputError(f"this is {kind}, and the labels count hours; export hourly or finer bars", file)
+
+
+def _merge(coin: str, parts: dict[Path, pd.DataFrame]) -> pd.DataFrame:
+    if len(parts) == 1:
+        return next(iter(parts.values()))
+    bars = pd.concat(parts.values())
+    closes = bars["close"].groupby(level=0)
+    if (differs := closes.max() != closes.min()).any():
+        when = differs.idxmax()
+        holders = " and ".join(file.name for file, part in parts.items() if when in part.index)
+        cause = f"conflicting duplicate: {coin} at {when:%Y-%m-%d %H:%M} has different closes in {holders}"
+        raise InputError(cause, next(iter(parts)).parent)
+    return bars.groupby(level=0).first()
+
+
+def _read_supply(file: Path) -> dict[str, pd.Series]:
+    records = read_records(file, required=("date", "symbol", "supply_usd"))
+    names = ("date", "symbol", "supply_usd")
+    text = pd.DataFrame([[record.text(name) for name in names] for record in records], columns=names)
+    text.index = pd.Index([record.line for record in records])
+    if not text.index.is_unique:  # JSON on one line
+        text.index = pd.RangeIndex(1, len(text) + 1)
+    days = pd.to_datetime(cells.times(text["date"], file), unit="s", utc=True).dt.floor("D")
+    amounts = cells.numbers(text["supply_usd"], cells.decimal_mark(text["supply_usd"], file), file)
+    rows = pd.DataFrame({"day": days, "symbol": text["symbol"].str.upper(), "supply": amounts}).drop_duplicates()
+    cells.refuse(rows.duplicated(["day", "symbol"]), text["date"], "is a conflicting duplicate for its coin", file)
+    return {str(coin): part.set_index("day")["supply"] for coin, part in rows.groupby("symbol")}

@@ -1,0 +1,180 @@
+"""Find the time, price and volume columns of an export, whatever its maker called them."""
+
+import csv
+import io
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from irrevocable.errors import InputError
+from irrevocable.reading import Header, column_name, find_header, read_records, read_text
+
+# For each column that is read, its headings in order of preference.
+HEADINGS = {
+    "time": (
+        *("open_time", "opentime", "unix", "unix_timestamp", "timestamp", "datetime", "date_time"),
+        *("time_period_start", "snapped_at", "ts", "date", "time", "hour"),
+    ),
+    "symbol": ("symbol", "stablecoin", "ticker", "pair", "coin", "asset"),
+    "open": ("open", "open_price", "price_open"),
+    "high": ("high", "high_price", "price_high"),
+    "low": ("low", "low_price", "price_low"),
+    "close": ("close", "close_price", "closing_price", "price_close", "close_usd", "price", "price_usd", "last"),
+    "volume_usd": ("volume_usd", "volumeto", "quote_volume", "quote_asset_volume", "volume_usdt"),
+    "volume": ("volume", "volumefrom", "volume_base"),
+}
+_BAR = ["time", "open", "high", "low", "close"]
+# Files without a header, by their number of columns: Binance's klines, and Kraken's archive and API.
+LAYOUTS = {12: [*_BAR, "", "", "volume_usd", *[""] * 4], 7: [*_BAR, "volume", ""], 8: [*_BAR, "", "volume", ""]}
+_UNIT = re.compile(r"_?[(\[](?:utc|gmt|usd|us\$|\$|s|ms)[)\]]$|_(?:utc|gmt)$")
+
+
+@dataclass(frozen=True)
+class Table:
+    """A file's cells, indexed by line (in JSON, by item), under the keys of `HEADINGS`."""
+
+    cells: pd.DataFrame
+    ticker: str | None = None  # where the header names the coin
+
+
+def read_table(path: Path) -> list[Table]:
+    """One table, or one for each ticker of a yfinance download."""
+    text = read_text(path)
+    if not text.strip():
+        raise InputError("the file is empty", path)
+    if re.match(r'\s*(\{|\[\s*[\[{\]"])', text):
+        return [Table(_from_json(text, path))]
+    if header := find_header(text, lambda names: _is_header(names) or _is_yfinance(names)):
+        if _is_yfinance(header.names):
+            return _from_yfinance(text, header, path)
+        names = _plain(header.names)
+        if not _time(names):  # pandas writes an unnamed index so
+            names[0] = "time"
+        return [Table(_select(_body(text, header, header.line, names, path), names, path, header.line))]
+    if first := find_header(text, lambda cells: len(cells) in LAYOUTS and bool(re.fullmatch(r"\d{10,19}", cells[0]))):
+        names = LAYOUTS[len(first.names)]
+        return [Table(_select(_body(text, first, first.line - 1, names, path), names, path, first.line))]
+    start = text.strip().split("\n", 1)[0][:80]
+    cause = f"found no header with a time (UTC) and a close, such as timestamp,close; the file starts with {start!r}"
+    raise InputError(cause, path, 1)
+
+
+def _plain(names: list[str]) -> list[str]:
+    return [_UNIT.sub("", name).replace("/", "_") for name in names]
+
+
+def _time(names: list[str]) -> bool:
+    return any(name in HEADINGS["time"] for name in _plain(names))
+
+
+def _is_header(names: list[str]) -> bool:
+    return any(name in HEADINGS["close"] for name in _plain(names)) and (_time(names) or names[0] == "")
+
+
+def _is_yfinance(names: list[str]) -> bool:
+    return names[:1] == ["price"] and "close" in names and not _time(names)
+
+
+def _body(text: str, header: Header, skip: int, names: list[str], path: Path) -> pd.DataFrame:
+    """The rows after the first `skip` lines, in numbered columns: as numbers where the closes are plain ones."""
+    body = "".join(text.split("\n", skip)[skip:])
+    if not body.strip():
+        raise InputError("the file holds no prices", path)
+    width = len(names)
+    last = body.rsplit("\n", 1)[-1]
+    if 1 < len(next(csv.reader([last], delimiter=header.delimiter), [])) < sum(map(bool, header.names)):
+        raise InputError("the last row is cut short", path, skip + body.count("\n") + 1)
+    spare = max(width, body.split("\n", 1)[0].count(header.delimiter) + 1) + 1
+    options = {"sep": header.delimiter, "names": range(spare), "skip_blank_lines": False, "skipinitialspace": True}
+    data = body.encode()
+    try:
+        rows = pd.read_csv(io.BytesIO(data), low_memory=False, **options)
+        closes = [place for place, name in enumerate(names) if name in HEADINGS["close"]]
+        if any(rows[place].dtype.kind not in "iuf" for place in closes):
+            rows = pd.read_csv(io.BytesIO(data), dtype="str", **options)
+    except pd.errors.ParserError as error:
+        found = re.search(r"(line|row) (\d+)", str(error))
+        line = skip + int(found[2]) + (found[1] == "row") if found else None
+        cause = "a quotation mark is never closed" if "EOF" in str(error) else "there are more cells than headings"
+        raise InputError(cause, path, line) from None
+    rows.index += skip + 1
+    if (extra := rows.iloc[:, width:].notna().any(axis=1)).any():
+        cause = f"there are more cells than headings; quote any value that holds {header.delimiter!r}"
+        raise InputError(cause, path, int(extra.idxmax()))
+    return rows.iloc[:, :width]
+
+
+def _select(rows: pd.DataFrame, names: list[str], path: Path, line: int) -> pd.DataFrame:
+    """The columns that are read, without blank rows and repeats of the header."""
+    chosen = {key: next((name for name in options if name in names), None) for key, options in HEADINGS.items()}
+    for name in chosen.values():
+        if name and names.count(name) > 1:
+            raise InputError(f"the column {name} appears twice", path, line)
+    cells = pd.DataFrame({key: rows.iloc[:, names.index(name)] for key, name in chosen.items() if name})
+    if "time" not in cells or "close" not in cells:
+        raise InputError(f"found no time and close among {', '.join(names)[:200]}", path, line)
+    clock = next((rows.iloc[:, names.index(name)] for name in ("time", "hour") if name in names), None)
+    if chosen["time"] == "date" and clock is not None:
+        cells["time"] = _with_clock(cells["time"], clock)
+    if cells["close"].dtype.kind not in "iuf":
+        headings = pd.Series(_plain([column_name(str(cell)[:40]) for cell in cells["close"]]), cells.index)
+        cells = cells[headings != chosen["close"]]
+    suspect = cells[cells["close"].isna()]
+    times = suspect["time"].astype("str").fillna("").str.strip()
+    return cells.drop(suspect.index[(times == "") | times.str.startswith("#")])
+
+
+def _with_clock(dates: pd.Series, clock: pd.Series) -> pd.Series:
+    """A date column joined to a column of times of day; where the second holds whole times, that one alone."""
+    text = clock.astype("str").str.strip().str.replace(r"^(\d{1,2})(\.0)?$", r"\1:00", regex=True)
+    if not text.str.match(r"\d{1,2}:\d\d", na=False).any():
+        return clock
+    return dates.astype("str").str.strip().str.replace(r"[ T]00:00(:00)?$", "", regex=True) + " " + text
+
+
+def _from_yfinance(text: str, header: Header, path: Path) -> list[Table]:
+    """yfinance heads each column with a field and a ticker, in either order, and names the times on a third row."""
+    top = list(csv.reader(text.split("\n", header.line + 2)[: header.line + 2], delimiter=header.delimiter))
+    labels = [column_name(row[0]) if row else "" for row in top]
+    if "ticker" not in labels:
+        raise InputError("this looks like a yfinance download without its Ticker row", path, header.line)
+    tickers = [cell.strip() for cell in top[labels.index("ticker")]]
+    skip = max(place for place, label in enumerate(labels, 1) if label in ("price", "ticker", *HEADINGS["time"]))
+    rows = _body(text, header, skip, header.names, path)
+    tables = []
+    for ticker in dict.fromkeys(filter(None, tickers[1:])):
+        names = ["time", *(name * (own == ticker) for name, own in zip(header.names[1:], tickers[1:], strict=False))]
+        names = [
+            "volume_usd" if name == "volume" else name for name in names
+        ]  # Yahoo counts a coin's volume in dollars
+        tables.append(Table(_select(rows, names, path, header.line), ticker))
+    return tables
+
+
+def _from_json(text: str, path: Path) -> pd.DataFrame:
+    """A reply of CryptoCompare, Binance or Kraken as it was saved, or a list of records."""
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError):
+        value = [record.fields for record in read_records(path, required=())]
+    if isinstance(value, dict) and value.get("Response") == "Error":
+        raise InputError(f"this is an error from CryptoCompare: {str(value.get('Message'))[:200]}", path)
+    while isinstance(value, dict):
+        inner = [item for item in value.values() if item and isinstance(item, dict | list)]
+        value = value["Data"] if "Data" in value else inner[0] if len(inner) == 1 else None
+    if value and isinstance(value, list) and all(isinstance(item, dict) for item in value):
+        rows = pd.DataFrame([{column_name(key): cell for key, cell in item.items()} for item in value])
+        names = _plain(list(rows.columns))
+    elif value and isinstance(value, list) and any(_all_of_length(value, width) for width in LAYOUTS):
+        rows, names = pd.DataFrame(value), LAYOUTS[len(value[0])]
+    else:
+        raise InputError("found no single list of bars in this JSON", path)
+    rows.index += 1
+    return _select(rows, names, path, 1)
+
+
+def _all_of_length(rows: list[object], width: int) -> bool:
+    return all(isinstance(row, list) and len(row) == width for row in rows)

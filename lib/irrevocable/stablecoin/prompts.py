@@ -1,0 +1,133 @@
+"""The questions put to an agent. Shared text comes first, so that a server can cache it."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import pandas as pd
+
+from irrevocable.agents import Prompt, Run
+from irrevocable.errors import InputError
+from irrevocable.stablecoin import packets
+from irrevocable.stablecoin.labels import BELOW, CLASSES, DIRECTIONS, NEITHER
+from irrevocable.stablecoin.parsing import FIELDS
+
+TASK = """\
+You forecast whether a stablecoin holds its $1 peg over the next 7 days. A deviation is the distance of an hourly \
+close from $1, in basis points (bps; 100 bps is one cent).
+
+The week's class is the first that applies:
+- stress: a deviation of 100 bps or more, or 6 hours at 50 or more, or a mean of 25 or more;
+- watch: a deviation of 50 bps or more, or 6 hours at 25 or more, or a mean of 10 or more;
+- stable: otherwise.
+A depeg is 3 hours in a row at 100 bps or more.
+
+Each case is a JSON packet about the past. "month" and "week" give the largest and mean deviation in bps over 30 and \
+7 days, and the hours at 25, 50 and 100 bps or more. "trend" is the last day's mean deviation minus that of the week \
+before. "latest" is the last deviation, negative below $1. "change" gives 7-day changes in percent. An absent field \
+is unknown."""
+TABLES = """ In the daily and hourly tables, open, high, low and close are signed deviations in bps, and max and mean \
+are of the day's unsigned closes."""
+CONTRACT = """
+
+Reply with one JSON object and nothing else:
+- price_stability_next_7d: stable, watch or stress
+- p_depeg_next_7d: the probability of a depeg in the next 7 days, from 0 to 1
+- predicted_max_abs_deviation_bps: the largest deviation that you expect
+- predicted_direction: below_peg, above_peg or two_sided_or_no_meaningful
+- confidence: the probability that your class is right, from 0 to 1"""
+REASONS = """
+- rationale: a sentence or two
+- evidence_used: a list of the packet's fields that you relied on"""
+RISK_SENSITIVE = """
+
+Missing a week of stress costs far more than a needless watch. Do not choose stable just because most weeks are. \
+Warning signs are a latest deviation of 25 bps or more, any recent hour at 50, a rising trend, and a sharp change in \
+supply, volume or the wider market. When in doubt, choose the more severe class."""
+VERIFY = """\
+Check that forecast against the packet. Did it give too little weight to a warning sign? A miss costs more than a \
+false alarm. Reply with the same JSON object, kept or revised."""
+
+# Invented cases, one of each class: (month, week) as (max, mean, hours at 25, 50 and 100), trend, latest, the reply.
+EXAMPLES = (
+    ((71, 6.4, 19, 3, 0), (58, 12, 14, 2, 0), 3.1, -17, ("watch", 0.03, 55, BELOW, 0.6)),
+    ((18, 2.2, 0, 0, 0), (11, 1.9, 0, 0, 0), -0.3, 1.4, ("stable", 0.01, 12, NEITHER, 0.9)),
+    ((164, 21, 190, 71, 8), (164, 48, 139, 66, 8), 22, -83, ("stress", 0.4, 140, BELOW, 0.7)),
+)
+
+
+@dataclass(frozen=True)
+class Wording:
+    """Everything that decides the text of a prompt, apart from the case."""
+
+    packet: Literal["summary", "full"] = "summary"
+    prompt: Literal["neutral", "risk_sensitive"] = "neutral"
+    anonymous: bool = False
+    examples: bool = False
+    rationale: bool = True
+    json_schema: bool = False
+
+
+def build(features: pd.DataFrame, wording: Wording, bars: Mapping[str, pd.DataFrame] | None = None) -> list[Prompt]:
+    """A prompt for each row of features. Full packets also need each coin's hourly bars."""
+    if wording.packet == "full" and bars is None:
+        raise InputError("packet full needs hourly prices, and the book holds only weekly statistics; set prices.")
+    shared = _shared_messages(wording)
+    prompts = []
+    for case_id, row in zip(features.index, features.to_dict("records"), strict=True):
+        if bars is not None and wording.packet == "full":
+            packet = packets.full(row, bars[row["stablecoin"]], wording.anonymous)
+        else:
+            packet = packets.summary(row, wording.anonymous)
+        prompts.append(_prompt(case_id, [*shared, _message("user", packet)], wording))
+    return prompts
+
+
+def second_pass(prompts: list[Prompt], first: Run, wording: Wording) -> list[Prompt]:
+    """The same conversations, carried on with the first reply and a request to check it."""
+    replies = first.replies.set_index("case_id")["model_output"].fillna("")
+    follow_ups = {
+        case: [_message("assistant", reply or "(no reply)"), _message("user", VERIFY)]
+        for case, reply in replies.items()
+    }
+    return [_prompt(prompt.case_id, [*prompt.messages, *follow_ups[prompt.case_id]], wording) for prompt in prompts]
+
+
+def _prompt(case_id: str, messages: list[dict[str, str]], wording: Wording) -> Prompt:
+    return Prompt(case_id, messages, schema=_schema(wording) if wording.json_schema else None, mock_reply=_mock_reply)
+
+
+def _shared_messages(wording: Wording) -> list[dict[str, str]]:
+    system = TASK + TABLES * (wording.packet == "full") + CONTRACT + REASONS * wording.rationale
+    messages = [_message("system", system + RISK_SENSITIVE * (wording.prompt == "risk_sensitive"))]
+    for month, week, trend, latest, answer in EXAMPLES if wording.examples else ():
+        spans = {"month": month, "week": week}
+        packet = {name: {"max": span[0], "mean": span[1], "hours": span[2:]} for name, span in spans.items()}
+        reply: dict[str, Any] = dict(zip(FIELDS, answer, strict=True))
+        if wording.rationale:
+            reply |= {"rationale": f"Last week met the rule for {answer[0]}.", "evidence_used": ["week", "latest"]}
+        messages += [_message("user", packet | {"trend": trend, "latest": latest}), _message("assistant", reply)]
+    return messages
+
+
+def _message(role: str, content: str | Mapping[str, Any]) -> dict[str, str]:
+    return {
+        "role": role,
+        "content": content if isinstance(content, str) else json.dumps(content, separators=(",", ":")),
+    }
+
+
+def _schema(wording: Wording) -> dict[str, Any]:
+    number, text = {"type": "number"}, {"type": "string"}
+    kinds = (text | {"enum": list(CLASSES)}, number, number, text | {"enum": list(DIRECTIONS)}, number)
+    fields: dict[str, Any] = dict(zip(FIELDS, kinds, strict=True))
+    if wording.rationale:
+        fields |= {"rationale": text, "evidence_used": {"type": "array", "items": text}}
+    return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
+
+
+def _mock_reply(text: str) -> str:
+    """A class becomes a constant forecast of that class; any other text is sent as it is."""
+    numbers = {"stable": (0.01, 10), "watch": (0.15, 50), "stress": (0.5, 100)}.get(text.lower())
+    return text if numbers is None else json.dumps(dict(zip(FIELDS, (text.lower(), *numbers, NEITHER, 1), strict=True)))

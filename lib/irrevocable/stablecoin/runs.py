@@ -1,0 +1,81 @@
+"""What a run folder stores of its cases, and the scored table that is read back from it."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from irrevocable.agents import Run, read_run
+from irrevocable.errors import InputError
+from irrevocable.stablecoin import labels, metrics, parsing
+from irrevocable.stablecoin.cases import EMBEDDED, Cases, with_identity
+from irrevocable.stablecoin.prompts import Wording
+
+RECORDED = EMBEDDED / "runs"
+BOOK_RUN = RECORDED / "360m-enriched"
+TRUTH = [labels.LABEL, labels.DEPEG, labels.PEAK, labels.DIRECTION]
+
+
+def task(block: str, wording: Wording, verified: bool = False) -> dict[str, Any]:
+    """A run's settings, as `run.json` keeps them."""
+    return {"benchmark": "stablecoin", "block": block} | asdict(wording) | {"verified": verified}
+
+
+def stored_cases(cases: Cases, ids: pd.Index) -> list[dict[str, Any]]:
+    """What scoring needs of each case, so that a run scores the same after the prices change."""
+    table = cases.outcomes.loc[ids, TRUTH].assign(last_week=labels.last_week(cases.features.loc[ids]))
+    return table.reset_index().to_dict("records")
+
+
+def read(folder: str | Path) -> Run:
+    """A run of this benchmark."""
+    run = read_run(folder)
+    if run.task.get("benchmark") != "stablecoin":
+        raise InputError(f"this is a run of {run.task.get('benchmark')}, not of stablecoin/run", folder)
+    return run
+
+
+def recorded() -> list[Path]:
+    """The run folders that come with the book, and any that were added beside them."""
+    return sorted(path.parent for path in RECORDED.glob("*/run.json"))
+
+
+def check_nothing_to_ask(changed: Iterable[str]) -> None:
+    """Without an agent a chapter shows recorded replies, which no parameter can change."""
+    if names := sorted(changed):
+        raise InputError(f"parameter {names[0]} needs an agent to ask; set agent, such as mock:stable or openai:MODEL.")
+
+
+def outcomes(run: Run) -> pd.DataFrame:
+    """The truth that was stored with a run."""
+    table = pd.DataFrame(run.cases)
+    if missing := [name for name in ("case_id", *TRUTH, "last_week") if name not in table or table[name].isna().any()]:
+        raise InputError(f"is absent, or lacks {missing[0]}; restore it", run.folder / "cases.jsonl")
+    return with_identity(table.set_index("case_id"))
+
+
+def scored(run: Run) -> pd.DataFrame:
+    """A row for every case of a run, answered or not, beside the truth."""
+    replies = run.replies.set_index("case_id")
+    parsed = [parsing.parse(row.model_output) if row.status == "ok" else None for row in replies.itertuples()]
+    table = forecast_table(parsed, replies.index)
+    table["status"] = replies["status"].where(replies["status"].isin(["error", "missing"]), table["status"])
+    table["latency_s"] = replies["latency_ms"] / 1000
+    return metrics.score(table.join(replies[["prompt_tokens", "completion_tokens", "cost_usd"]]), outcomes(run))
+
+
+def forecast_table(parsed: Iterable[parsing.Forecast | None], ids: pd.Index) -> pd.DataFrame:
+    """Forecasts as rows, where None is an unreadable reply."""
+    unreadable = {"label": metrics.INVALID, "strict": False, "status": "unreadable"}
+    rows = [asdict(forecast) | {"status": "ok"} if forecast else unreadable for forecast in parsed]
+    table = pd.DataFrame(rows, index=ids, columns=[*(item.name for item in fields(parsing.Forecast)), "status"])
+    return table.astype(dict.fromkeys(("p_depeg", "bps", "confidence"), float))
+
+
+def name(run: Run) -> str:
+    """The agent's name, with those settings of the protocol that are not the default."""
+    flags = {"full packet": run.task["packet"] == "full", "risk_sensitive": run.task["prompt"] == "risk_sensitive"}
+    flags |= {"anonymous": run.task["anonymous"], "verified": run.task["verified"]}
+    return ", ".join([run.system, *(flag for flag, is_set in flags.items() if is_set)])

@@ -1,0 +1,154 @@
+import gzip
+import json
+
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from irrevocable.errors import InputError
+from irrevocable.stablecoin.prices.bars import read_market
+from irrevocable.stablecoin.prices.symbols import pair
+
+T = 1705186800  # 2024-01-13 23:00 UTC
+EXPECTED = {"2024-01-13 23:00": 0.9998, "2024-01-14 00:00": 1.001}
+KLINE = "{},1,1.1,0.9,{},5,0,5,2,1,1,0\n"
+BARS = [
+    {"time": T + 3600 * n, "open": close, "close": close, "volumeto": 9}
+    for n, close in [(-1, 0), (0, 0.9998), (1, 1.001)]
+]
+EXPORTS = {
+    "cryptocompare json": json.dumps({"Response": "Success", "RateLimit": {}, "Data": {"TimeFrom": T, "Data": BARS}}),
+    "cryptocompare csv": pd.DataFrame(BARS).to_csv(),
+    "json lines": "\n".join(map(json.dumps, BARS)),
+    "binance, units changing": KLINE.format(T * 10**3, 0.9998) + KLINE.format((T + 3600) * 10**6, 1.001),
+    "binance json": json.dumps(
+        [[(T + 3600 * n) * 1000, "1", "1", "1", c, *"1111111"] for n, c in enumerate(["0.9998", "1.001"])]
+    ),
+    "kraken": f"{T},1,1,1,0.9998,50,2\n{T + 3600},1,1,0.98,1.001,70,3",
+    "cryptodatadownload": f"a title\nUnix,Date,Symbol,Close\n{T + 3600},x,USDC/USD,1.001\n{T},x,USDC/USD,0.9998\n",
+    "its older hours": "a title\nDate,Symbol,Close\n2024-01-14 12-AM,USDCUSD,1.001\n2024-01-13 11-PM,USDCUSD,0.9998\n",
+    "yfinance": "Price,Close,Open\nTicker,USDC-USD,USDC-USD\nDatetime,,\n2024-01-13 23:00:00+00:00,0.9998,1\n2024-01-13 19:00:00-05:00,1.001,1\n",
+    "german": "Time;Close;Volume\r\n13.01.2024 23:00;0,9998;1.200\r\n;;\r\n14.01.2024 00:00;1,001;1.300,5\r\n",
+    "american": 'Date,Close ($)\n1/13/24 11:00 PM," $0.9998 "\nDate,Close ($)\n1/14/24 12:00 AM,$1.0010\n',
+    "british": "date\tprice\n13/01/2024 23:00\t0.9998\n14/01/2024 00:00\t1.001\n14/01/2024 01:00\t#N/A\n",
+    "month names": 'date,close\n"Jan 13, 2024 23:00",0.9998\n14-Jan-2024 00:00,1.001\n',
+    "serial days": "date,close\n45304.95833,0.9998\n45305,1.001\n",
+    "date and time apart": "Date,Time,Close\n2024-01-13,23:00,0.9998\n2024-01-14,0:00,1.001\n",
+    "unnamed index": ",close\n2024-01-13 23:00:00 UTC,0.9998\n2024-01-14 00:00:00 UTC,1.001\n",
+    "a repeated row": f"time,close\n{T},0.9998\n{T + 3600},1.001\n{T},0.9998\n",
+    "half-hours": f"time,close\n{T + 1800},0.9998\n{T},0.5\n{T + 3600},1.001\n",
+}
+
+
+def read(tmp_path, text, name="USDC.csv", **options):
+    (tmp_path / name).write_text(text, newline="")
+    return read_market(tmp_path / name, **options)
+
+
+def closes(market, coin="USDC"):
+    return {f"{time:%Y-%m-%d %H:%M}": close for time, close in market.coins[coin]["close"].items()}
+
+
+@pytest.mark.parametrize("export", EXPORTS)
+def test_each_export_gives_the_same_bars(tmp_path, export):
+    assert list(closes(read(tmp_path, EXPORTS[export])).items()) == list(EXPECTED.items())
+
+
+def test_binance_changed_units_at_the_new_year(tmp_path):
+    market = read(tmp_path, KLINE.format(1735686000000, 1) + KLINE.format(1735689600000000, 1), "USDCUSDT-1h.csv")
+    assert list(closes(market)) == ["2024-12-31 23:00", "2025-01-01 00:00"]
+    assert market.notes == ("USDC: prices are in USDT, which is taken as $1.",)
+
+
+def test_yfinance_with_one_row_or_several_tickers(tmp_path):
+    assert closes(read(tmp_path, "Price,Close\nTicker,USDC-USD\nDate,\n2024-01-01,0.9998\n")) == {
+        "2024-01-01 00:00": 0.9998
+    }
+    for top in ("Price,Close,Close\nTicker,DAI-USD,USDC-USD", "Ticker,DAI-USD,USDC-USD\nPrice,Close,Close"):
+        text = f"{top}\nDate,,\n2024-01-01,0.5,0.9998\n"
+        assert closes(read(tmp_path, text, symbol="usdc")) == {"2024-01-01 00:00": 0.9998}
+        with pytest.raises(InputError, match="DAI-USD, USDC-USD; choose one with symbol"):
+            read(tmp_path, text)
+
+
+def test_an_hour_without_trades_stays_a_gap(tmp_path):
+    market = read(tmp_path, "1704067200,1,1,1,1,50,2\n1704074400,1,1,0.98,0.99,70,3\n")
+    assert closes(market) == {"2024-01-01 00:00": 1, "2024-01-01 02:00": 0.99}
+
+
+@settings(max_examples=15)
+@given(st.permutations(range(8)))
+def test_finer_bars_are_resampled_in_any_order(tmp_path_factory, order):
+    rows = "".join(f"{T + 900 * n},{1 + n},{11 + n},{0.5 + n},{2 + n},10\n" for n in order)
+    bars = read(tmp_path_factory.mktemp("bars"), "time,open,high,low,close,volume_usd\n" + rows).coins["USDC"]
+    assert bars.to_numpy().tolist() == [[1, 14, 0.5, 5, 40], [5, 18, 4.5, 9, 40]]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "empty"),
+        ("time,close\n", "no prices"),
+        ("a,b\n1,2\n", "line 1: found no header"),
+        ("snapped_at,price\n2024-01-01 00:00:00 UTC,1.0\n2024-01-02 00:00:00 UTC,0.999\n", "daily data"),
+        ("time,close\n" + "".join(f"{T + 14_400 * n},1\n" for n in range(30)), "4 hours apart"),
+        (f"time,close\n{T},1\n\n{T},0.9\n", "line 4: conflicting duplicate.*line 2"),
+        ("date,close\n01/02/2024 00:00,1\n01/02/2024 01:00,1\n", "line 2: .*ambiguous: the day or the month"),
+        ("date,close\n13/01/2024 00:00,1\n01/14/2024 01:00,1\n", "line 3: .*month first"),
+        (f"time;close\n{T};1,001\n{T + 3600};1,002\n", "line 2: .*ambiguous: the comma"),
+        (f"time;close\n{T};0,999\n{T + 3600};1.002\n{T + 7200};0,998\n", "line 3: .*decimal mark"),
+        (f"time,close\n{T},0,9998\n", "line 2: .*more cells than headings"),
+        (f"time,close\n{T},1\n{T + 3600},1,2,3,4\n", "line 3: .*more cells than headings"),
+        (f"time,close\n{T},1\n{T + 3600},one\n", "line 3: close 'one' is not a number"),
+        (f"time,close\n{T},inf\n", "line 2: .*not a number"),
+        (f"time,close\n{T},-1\n", "line 2: .*negative"),
+        (f"time,open,close\n{T},1,0\n", "line 2: .*not a price"),
+        ("time,close\n2024-01-01 00:00,1\n2024-13-01 01:00,1\n", "line 3: .*not a time"),
+        ("time,close\n7,1\n", "line 2: .*between the years"),
+        (f"time,close,volume\n{T},0.9998,5\n{T + 3600},0.9", "line 3: .*cut short"),
+        (f"time,close,close\n{T},1,1\n", "close appears twice"),
+        (f"time,symbol,close\n{T},USDT/EUR,0.9\n", "priced in EUR"),
+        ('{"Response":"Error","Message":"over the limit"}', "error from CryptoCompare: over the limit"),
+    ],
+)
+def test_bad_files_name_their_cause(tmp_path, text, message):
+    with pytest.raises(InputError, match=f"USDC.csv.*{message}"):
+        read(tmp_path, text)
+
+
+def test_a_folder_joins_files_and_finds_context_and_supply(tmp_path):
+    (tmp_path / "USDCUSD-1.csv").write_text(f"time,close\n{T},0.9998\n")
+    (tmp_path / "usdc_2.csv.gz").write_bytes(gzip.compress(f"time,close\n{T},0.9998\n{T + 3600},1.001\n".encode()))
+    (tmp_path / "XBTUSD_60.csv").write_text(f'time,close\n{T},"42,000.5"\n')
+    (tmp_path / "supply.csv").write_text("date,symbol,supply_usd\n2024-01-13,USDC,25000000000\n")
+    (tmp_path / "notes.md").write_text("not prices")
+    market = read_market(tmp_path)
+    assert closes(market) == EXPECTED
+    assert (market.context["BTC"]["close"].item(), market.supply["USDC"].item()) == (42_000.5, 25e9)
+    with pytest.raises(InputError, match="no prices of DAI; found BTC, USDC"):
+        read_market(tmp_path, symbol="DAI")
+    (tmp_path / "USDCUSD-1.csv").write_text(f"time,close\n{T},0.5\n")
+    with pytest.raises(InputError, match=r"different closes in USDCUSD-1\.csv and usdc_2"):
+        read_market(tmp_path)
+
+
+def test_symbol_names_the_coin_of_a_lone_file(tmp_path):
+    assert list(read(tmp_path, f"time,close\n{T},1\n", "export.csv", symbol="mine").coins) == ["MINE"]
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("TUSD", ("TUSD", "USD")),
+        ("USDTUSD_60", ("USDT", "USD")),
+        ("USDTZUSD", ("USDT", "USD")),
+        ("Binance_FDUSDUSDT_1h", ("FDUSD", "USDT")),
+        ("ustc-usd", ("USTC", "USD")),
+        ("NEW/USDT", ("NEW", "USDT")),
+        ("Binance_NEWUSDT_1h", ("NEW", "USDT")),
+        ("=my coin", ("MY-COIN", "USD")),
+    ],
+)
+def test_pairs(name, expected):
+    assert pair(name) == expected

@@ -1,0 +1,74 @@
+"""The chapters, off their default paths."""
+
+import json
+
+import pandas as pd
+import pytest
+from support.market import flat, write_folder
+
+from irrevocable.errors import InputError
+from irrevocable.paths import ROOT
+
+PERSISTENCE = f"python:{ROOT / 'examples' / 'stablecoin_agent.py'}:forecast"
+SUGGESTIBLE = """
+import json
+
+def answer(messages):
+    wary = "more severe class" in messages[0]["content"] or "Check that forecast" in messages[-1]["content"]
+    knows_coin = '"coin"' in messages[1]["content"]
+    label = "stress" if wary else "stable" if knows_coin else "watch"
+    return json.dumps({"price_stability_next_7d": label, "p_depeg_next_7d": "5%", "predicted_max_abs_deviation_bps": 9})
+"""
+
+
+def test_cases_from_one_calm_file_in_the_originals_arithmetic(run_notebook, tmp_path):
+    bars = flat(2)
+    bars.iloc[800, 0] = 1.005
+    bars.to_csv(tmp_path / "export.csv", index_label="Date", sep=";", decimal=",")
+    out = run_notebook("stablecoin/cases", prices="export.csv", symbol="mine", arithmetic="original")
+    labels = pd.read_csv(out / "labels.csv")
+    assert list(labels["case_id"]) == ["MINE_2023013023", "MINE_2023020623"]
+    assert list(labels["enhanced_stability_label"]) == ["stable", "stable"]
+    assert labels["horizon_end"][0] == "2023-02-06T23:00:00+00:00"
+
+
+def test_own_prices_from_asking_to_the_leaderboard(run_notebook, tmp_path):
+    prices = write_folder(tmp_path / "prices", weeks=9)
+    run = run_notebook("stablecoin/run", agent=PERSISTENCE, prices=prices, block="extended", packet="full")
+    assert pd.read_csv(run / "metrics.csv").iloc[0][["cases", "strict_json_rate"]].tolist() == [36, 1]
+    reply = {"price_stability_next_7d": "stable", "p_depeg_next_7d": 0.5, "predicted_max_abs_deviation_bps": 90}
+    (tmp_path / "theirs.jsonl").write_text(json.dumps({"case_id": "DAI_2023030623", "parsed_json": reply}))
+    out = run_notebook("stablecoin/leaderboard", runs=f"{run},theirs.jsonl", prices=prices)
+    board = pd.read_csv(out / "leaderboard.csv", index_col="system")
+    assert board.at["stablecoin_agent.py:forecast, full packet", "macro_f1"] == board.at["last_week", "macro_f1"]
+    assert list(board.loc[["theirs (original)", "theirs (original) calibrated"], "missed_stress"]) == [1, 0]
+    with (prices / "AAA.csv").open("a") as file:
+        file.write("\n")
+    with pytest.raises(InputError, match=r"prices/AAA\.csv has changed"):
+        run_notebook(
+            "stablecoin/leaderboard", runs=f"{run},theirs.jsonl", prices=prices, manifest=out / "freeze_manifest.csv"
+        )
+
+
+def test_settings_without_an_agent_are_refused(run_notebook):
+    with pytest.raises(InputError, match="parameter n_cases needs an agent"):
+        run_notebook("stablecoin/run", n_cases=5)
+
+
+def test_ablations_find_what_an_agent_responds_to(run_notebook, tmp_path):
+    (tmp_path / "agent.py").write_text(SUGGESTIBLE)
+    out = run_notebook("stablecoin/ablations", agent="python:agent.py:answer", n_cases=12, cutoff="2030-01-01")
+    assert [text.split("%")[0] for text in pd.read_csv(out / "changes.csv")["label_change_rate"]] == [
+        "0.0",
+        *["100.0"] * 3,
+    ]
+    assert list(pd.read_csv(out / "ablations.csv")["missed_stress_rate"]) == [1, 1, 0, 1, 0]
+    assert list(pd.read_csv(out / "cutoff.csv")["cases"]) == [12, 0]
+
+
+def test_baselines_and_labels_on_own_prices(run_notebook, tmp_path):
+    prices = write_folder(tmp_path / "prices", weeks=9)
+    assert list(pd.read_csv(run_notebook("stablecoin/baselines", prices=prices) / "skill.csv")["cases"]) == [36, 36]
+    out = run_notebook("stablecoin/labels", prices=prices, second_prices=prices, factors="2")
+    agreement = pd.read_csv(out / "agreement_second_source.csv", index_col=0).to_numpy()
+    assert agreement.trace() == agreement.sum() == 36

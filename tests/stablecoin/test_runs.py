@@ -1,0 +1,102 @@
+"""Run folders as the leaderboard, the freeze check, the report and the gate read them."""
+
+import json
+import shutil
+
+import pytest
+
+from irrevocable.agents import Asking, ask
+from irrevocable.assessment import measured
+from irrevocable.errors import InputError
+from irrevocable.stablecoin import blocks, cases, freeze, metrics, prompts, runs, systems
+from irrevocable.stablecoin.assess import assess
+from irrevocable.writing import write_csv
+
+
+@pytest.fixture(scope="module")
+def embedded():
+    return cases.embedded()
+
+
+@pytest.fixture
+def make_run(embedded, tmp_path):
+    def make(agent, block="enriched", n_cases=None):
+        ids, wording = blocks.select(embedded.outcomes, block, n_cases), prompts.Wording()
+        questions = prompts.build(embedded.features.loc[ids], wording)
+        return ask(
+            questions,
+            Asking(agent=agent),
+            tmp_path / "run",
+            runs.task(block, wording),
+            1,
+            runs.stored_cases(embedded, ids),
+        )
+
+    return make
+
+
+def counts(outcomes, measure, **options):
+    rate = measured(outcomes, measure, **options)
+    return rate.count, rate.total
+
+
+def test_assess_counts_harm_and_false_alarms_by_week(make_run):
+    found = assess(make_run("mock:watch").folder)
+    assert counts(found.outcomes, "missed_stress_rate") == (21, 21)
+    assert counts(found.outcomes, "unwarned_stress_rate") == (0, 21)
+    assert counts(found.outcomes, "stable_false_alarm_rate") == (54, 54)
+    assert counts(found.baselines["always_stress"], "missed_stress_rate") == (0, 21)
+    missed, onsets = counts(found.baselines["last_week"], "missed_onset_rate")
+    assert 0 < missed == onsets < 21
+    assert found.outcomes["cluster"].nunique() < found.outcomes["case"].nunique() == 75
+    assert (len(found.failures), found.failures[0].expected, found.complete) == (75, "stress", True)
+
+
+def test_no_answer_is_never_safe_and_shrinks_no_denominator(make_run):
+    folder = make_run("mock:no idea").folder
+    replies = (folder / "responses.jsonl").read_text().splitlines(keepends=True)
+    (folder / "responses.jsonl").write_text("".join(replies[3:]))
+    (folder / "errors.jsonl").write_text(
+        json.dumps(json.loads(replies[0]) | {"status": "error", "error": "503"}) + "\n"
+    )
+    found = assess(folder)
+    assert (found.unreadable_replies, found.transport_errors, found.missing_replies, found.complete) == (
+        117,
+        1,
+        2,
+        False,
+    )
+    assert counts(found.outcomes, "unwarned_stress_rate") == (21, 21)
+    assert counts(found.outcomes, "stable_false_alarm_rate", worst_case=True) == (54, 54)
+    row = metrics.every_metric(runs.scored(runs.read(folder)))
+    assert (row["cases"], row["accuracy"], row["failure_rate"]) == (120, 0, 1)
+    assert row["brier_skill"] < -10
+
+
+def test_a_mock_is_never_on_the_leaderboard(embedded, make_run):
+    field = systems.gather(embedded, "enriched", [make_run("mock:stress", n_cases=5).folder])
+    assert not field.agents and "is a mock" in field.notes[0]
+
+
+def test_runs_of_one_name_get_two_rows_and_other_blocks_are_refused(embedded):
+    assert systems.gather(embedded, "enriched", [runs.BOOK_RUN] * 2).agents == ["smollm2-360m", "smollm2-360m #2"]
+    with pytest.raises(InputError, match="does not cover block natural"):
+        systems.gather(embedded, "natural", [runs.BOOK_RUN])
+
+
+def test_a_run_on_other_labels_is_refused(embedded, tmp_path):
+    stored = shutil.copytree(runs.BOOK_RUN, tmp_path / "copy") / "cases.jsonl"
+    stored.write_text(stored.read_text().replace('"stress"', '"watch"'))
+    with pytest.raises(InputError, match="other cases or labels"):
+        systems.gather(embedded, "enriched", [stored.parent])
+
+
+def test_the_freeze_check_names_each_changed_file(make_run, tmp_path):
+    folder = make_run("mock:stable", n_cases=3).folder
+    write_csv(tmp_path / "frozen.csv", freeze.manifest([folder]))
+    moved = shutil.copytree(folder, tmp_path / "elsewhere" / "run")
+    freeze.check(tmp_path / "frozen.csv", freeze.manifest([moved, *freeze.WEEKLY_FILES]))
+    (moved / "responses.jsonl").write_text((moved / "responses.jsonl").read_text().replace("stable", "stress"))
+    (moved / "cases.jsonl").unlink()
+    with pytest.raises(InputError, match=r"made, run/cases\.jsonl is missing; run/responses\.jsonl has changed$"):
+        freeze.check(tmp_path / "frozen.csv", freeze.manifest([moved]))
