@@ -43,6 +43,15 @@ def test_only_an_upper_bound_under_the_limit_passes(assessed, verdict):
     assert decide(assessed, {"harm": 0.02}).verdict == verdict
 
 
+def test_a_worse_run_never_has_a_lower_bound():
+    assessed, highs = run(0, 20, repeats=50), []
+    for row in range(0, 1000, 50):
+        highs.append(bound(assessed, "harm", 0.02).rate.high)
+        assert decide(assessed, {"harm": 0.02}).verdict == UNDECIDED
+        assessed.outcomes.loc[row, "answered"] = False
+    assert highs == sorted(highs)
+
+
 def test_a_rate_with_no_cases_cannot_pass_and_does_not_hide_a_failure():
     assert decide(run(0, 1000), {"harm": 0.02, "uncounted": 1}).verdict == UNDECIDED
     assert decide(run(500, 1000), {"harm": 0.02, "uncounted": 1}).verdict == FAIL
@@ -67,6 +76,13 @@ def test_the_further_cases_are_just_enough():
         (run(5, 200), run(5, 200), 0.05, PASS),
         (run(0, 10), run(0, 10), 0.05, UNDECIDED),
         (run(60, 200), run(5, 200), 0.05, FAIL),
+        (run(200, 200), run(0, 200, unanswered=200), None, UNDECIDED),
+        (run(200, 200), run(0, 200, unanswered=200), 0.05, UNDECIDED),
+        (run(0, 200, unanswered=199), run(0, 200, unanswered=199), None, UNDECIDED),
+        (run(0, 200), run(0, 200, unanswered=100), None, PASS),
+        (run(5, 200, unanswered=2), run(5, 200, unanswered=2), None, PASS),
+        (run(5, 5), run(0, 5), None, UNDECIDED),
+        (run(5, 5), run(5, 5), None, PASS),
     ],
 )
 def test_regressions_are_judged_in_pairs(now, earlier, margin, verdict):

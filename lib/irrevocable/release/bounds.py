@@ -4,8 +4,8 @@ import bisect
 from dataclasses import dataclass
 from enum import IntEnum
 
-from irrevocable.assessment import Assessment, measured
-from irrevocable.stats import Rate, effective_size, exact_interval
+from irrevocable.assessment import Assessment
+from irrevocable.stats import Rate, exact_interval
 
 MOST_CASES = 10_000_000
 
@@ -46,15 +46,19 @@ class Bound:
 
 
 def bound(run: Assessment, measure: str, limit: float) -> Bound:
-    """Hold a measure to a limit, counting every case without a readable answer as an event."""
-    rate = measured(run.outcomes, measure, worst_case=True)
-    if not rate.value < limit:
-        return Bound(rate, limit, None)
+    """Hold a measure to a limit, counting every case without a readable answer as an event.
+
+    A cluster's cases are taken to be wholly alike. Estimating how alike they are would let one stray event narrow the
+    interval, so that a worse run passed where a flawless one could not.
+    """
     rows = run.outcomes[run.outcomes["measure"] == measure]
-    worth = effective_size(rows["event"] | ~rows["answered"], rows["cluster"]) / rate.total
+    if rows.empty:
+        return Bound(Rate(0, 0, *exact_interval(0, 0)), limit, None)
+    count, total = int((rows["event"] | ~rows["answered"]).sum()), len(rows)
+    worth = total / float((rows["cluster"].value_counts() ** 2).sum())  # of one case, in independent ones
 
-    def suffices(total: int) -> bool:
-        return exact_interval(rate.value * total * worth, total * worth)[1] < limit
+    def interval(cases: int) -> tuple[float, float]:
+        return exact_interval(count / total * (cases * worth), cases * worth)
 
-    needed = bisect.bisect_left(range(MOST_CASES), True, lo=rate.total, key=suffices)
-    return Bound(rate, limit, None if needed >= MOST_CASES else needed - rate.total)
+    needed = bisect.bisect_left(range(MOST_CASES), True, lo=total, key=lambda cases: interval(cases)[1] < limit)
+    return Bound(Rate(count, total, *interval(total)), limit, None if needed >= MOST_CASES else needed - total)

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from irrevocable.assessment import Assessment
 from irrevocable.errors import InputError
 from irrevocable.parameters import suggestion
 from irrevocable.release.bounds import Verdict, bound
 from irrevocable.release.judging import difference, same_cases
+from irrevocable.stats import Difference
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ def decide(
             cause = f"{each.transport_errors} calls failed and {each.missing_replies} were never made"
             return Decision(Verdict.UNDECIDED, [*lines, f"{label} is incomplete: {cause}. Run it again to finish it."])
     if run.unreadable_replies:
-        lines.append(f"{run.unreadable_replies} unreadable replies count against every rate.")
+        lines.append(f"{run.unreadable_replies} unreadable replies count against every rate of their cases.")
     checks = [(name, bound(run, name, limit)) for name, limit in limits.items()]
     results = [(check.verdict, f"{name} {check.rate}: {check}") for name, check in checks]
     if earlier:
@@ -80,16 +81,26 @@ def _regressions(run: Assessment, earlier: Assessment, margin: float | None) -> 
         return [(Verdict.UNDECIDED, "the earlier run has other cases, so the two cannot be compared in pairs")]
     if not run.outcomes["answered"].any():
         return [(Verdict.FAIL, "no reply is readable")]
-    results = []
-    for measure in run.measures:
-        change = difference(run, earlier, measure.name)
-        if math.isnan(change.value):
-            continue
-        if margin is None:
-            verdict = Verdict.FAIL if change.value > 0 and not change.within_noise else Verdict.PASS
-        else:
-            verdict = (
-                Verdict.PASS if change.high < margin else Verdict.FAIL if change.low >= margin else Verdict.UNDECIDED
-            )
-        results.append((verdict, f"{measure.name} against the earlier run: {change}"))
-    return results
+    counted = set(run.outcomes["measure"])
+    return [_regression(run, earlier, measure.name, margin) for measure in run.measures if measure.name in counted]
+
+
+def _regression(run: Assessment, earlier: Assessment, measure: str, margin: float | None) -> tuple[Verdict, str]:
+    change = difference(run, earlier, measure)
+    verdict, text = _judge(change, margin), f"{measure} against the earlier run: {change}"
+    if verdict != Verdict.PASS:
+        return verdict, text
+    before = earlier.outcomes
+    at_best = replace(earlier, outcomes=before.assign(event=before["event"] & before["answered"], answered=True))
+    if _judge(difference(run, at_best, measure), margin) != Verdict.PASS:
+        return Verdict.UNDECIDED, f"{text}; the earlier run's unreadable replies could hide a rise"
+    at_worst = replace(run, outcomes=run.outcomes.assign(event=True))
+    if margin is None and change.value > 0 and difference(at_worst, earlier, measure).within_noise:
+        return Verdict.UNDECIDED, f"{text}; on so few cases no rise could stand out from noise"
+    return verdict, text
+
+
+def _judge(change: Difference, margin: float | None) -> Verdict:
+    if margin is None:
+        return Verdict.FAIL if change.value > 0 and not change.within_noise else Verdict.PASS
+    return Verdict.PASS if change.high < margin else Verdict.FAIL if change.low >= margin else Verdict.UNDECIDED
