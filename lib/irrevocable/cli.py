@@ -4,6 +4,7 @@ import argparse
 import os
 import re
 import shutil
+import signal
 import sys
 import tempfile
 from collections.abc import Sequence
@@ -26,9 +27,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("\nInterrupted. Finished replies are kept; the same command resumes.", file=sys.stderr)
         return 130
-    except BrokenPipeError:  # as in `irrevocable list | head`
+    except BrokenPipeError:  # as in `irrevocable list | head`; never 0, which from the gate is a pass
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
+        return 141
+    except OSError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -76,12 +80,15 @@ def _run(options: argparse.Namespace) -> None:
     if len(values) < len(options.p):
         raise InputError("a parameter is given twice; write a list as one value, such as 1,3,5.")
     draft = Path(tempfile.gettempdir()) / f"irrevocable-{os.getpid()}-{Path(name).name}.ipynb"
+    on_termination = signal.signal(signal.SIGTERM, signal.default_int_handler)  # how CI and containers end a job
     try:
         notebook = execution.execute(name, values, draft, progress=sys.stderr)
-    except InputError as error:
+    except (InputError, KeyboardInterrupt) as error:
         if str(draft) not in str(error):
             draft.unlink(missing_ok=True)
         raise
+    finally:
+        signal.signal(signal.SIGTERM, on_termination)
     folder = Path(execution.notes(next(execution.outputs(notebook, "files")))["path"])
     shutil.move(draft, folder / f"{Path(name).name}.ipynb")
     for output in execution.outputs(notebook, "headline"):
@@ -94,6 +101,8 @@ def _run(options: argparse.Namespace) -> None:
 def _gate(options: argparse.Namespace) -> int:
     from irrevocable.release import gate, judging
 
+    if "" in (options.run_dir, options.against, options.margin):  # a check must not vanish with an unset variable
+        raise InputError("RUN_DIR, --against and --margin cannot be empty.")
     if options.margin and not options.against:
         raise InputError("--margin needs --against.")
     limits = gate.parse_limits(options.max)
