@@ -2,8 +2,9 @@ import pytest
 
 from irrevocable.agents import Asking
 from irrevocable.agents.estimate import estimate
+from irrevocable.errors import InputError
 from support.asking import PRICES, ask_server, prompts
-from support.endpoint import completion, serve
+from support.endpoint import completion, in_turn, serve
 
 DEAR = completion(usage={"prompt_tokens": 20, "completion_tokens": 99})
 DEAR_USD = (20 + 99 * 100) / 1e6
@@ -71,3 +72,23 @@ def test_a_dry_run_counts_only_what_is_missing_and_asks_nothing(tmp_path):
     assert "30 calls to make" in before and "$0.3004 if every reply" in before
     assert "26 calls to make (4 already stored)" in estimate(prompts(10), asking, tmp_path, {}, k=3)
     assert "cost: unknown" in estimate(prompts(1), Asking(agent="openai:m"), tmp_path / "new", {})
+
+
+def test_an_agent_that_spends_more_than_its_prices_suggest_shows_it_before_calls_go_out_together(tmp_path):
+    with serve(lambda request: completion(usage={"prompt_tokens": 10_000, "completion_tokens": 0})) as server:
+        run = ask_server(server, tmp_path, 40, budget_usd=0.035, max_tokens=1, concurrency=32, **PRICES)
+    assert run.cost_usd == pytest.approx(0.03)
+
+
+def test_a_budget_too_small_for_one_call_says_so(tmp_path):
+    with serve(lambda request: DEAR) as server, pytest.raises(InputError, match=r"one call may cost \$0.051"):
+        ask_server(server, tmp_path, budget_usd=0.01, **PRICES)
+    assert not server.requests
+
+
+def test_what_lost_requests_may_have_cost_is_shown_and_counts_against_a_later_budget(tmp_path):
+    with serve(in_turn(None, DEAR, None)) as server:
+        run = ask_server(server, tmp_path, 2, max_tokens=100, max_retries=1, concurrency=1, **PRICES)
+        assert "billed up to $0.030" in run.notices()[0]
+        ask_server(server, tmp_path, 2, max_tokens=100, budget_usd=0.045, **PRICES)
+    assert len(server.requests) == 4

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
-from irrevocable.agents.protocol import RunPaused, Tab, Usage
+from irrevocable.agents.protocol import AgentUnusable, RunPaused, Tab, Usage
 from irrevocable.agents.settings import Asking
 
 TEMPLATE_TOKENS = 64  # room for what a server's chat template adds to a request
@@ -53,7 +53,8 @@ class Meter:
     """Before a request starts, the most that it can cost is set aside; afterwards only its real cost stays.
 
     Without the user's prices, that bound comes from the costs that the provider has reported. Where there is none yet,
-    or it no longer fits, requests go one at a time while the dearest so far still would.
+    or it no longer fits, requests go one at a time while the dearest so far still would. They do so too until the first
+    reply, which may show that an agent spends more than its prices and `max_tokens` suggest.
     """
 
     def __init__(self, asking: Asking) -> None:
@@ -94,8 +95,9 @@ class Meter:
             if usage:
                 tab.usages.append(usage)
             if not charge.refused and (usage is None or usage.cost_usd is None):
-                self.unbilled_usd += hold
-                tab.unbilled_usd += hold
+                most = hold or self._most(request) or 0.0  # without a budget too, since a later sitting may have one
+                self.unbilled_usd += most
+                tab.unbilled_usd += most
 
     async def _set_aside(self, request: Mapping[str, Any]) -> float:
         budget, priced = self.asking.budget_usd, self.asking.usd_per_million_input is not None
@@ -111,11 +113,13 @@ class Meter:
                     "budget_usd cannot be kept, because a reply came without its cost; "
                     "give usd_per_million_input and usd_per_million_output"
                 )
-            most = self._most(request)
-            if most is not None and most <= room:
+            most, tried = self._most(request), bool(self._dearest or self.unknown_costs or self.unbilled_usd)
+            if most is not None and most <= room and (tried or not self._in_flight):
                 hold = most
                 break
             if not self._in_flight:
+                if most is not None and not tried:
+                    raise AgentUnusable(f"one call may cost ${most:.2g}: raise budget_usd, or lower max_tokens.")
                 hold = (self._dearest and self._dearest.cost_usd) or 0.0
                 if priced or hold > room or not budget:
                     raise RunPaused(f"another call could exceed budget_usd of ${budget:g}; raise it to go on")

@@ -205,6 +205,9 @@ class Run:
                 f"For {cut} prompts the server counted implausibly few tokens, so it may have cut them. "
                 "Raise its context length (for Ollama, OLLAMA_CONTEXT_LENGTH or num_ctx in a Modelfile)."
             )
+        unbilled = replies.loc[replies["status"] != "error", "unbilled_usd"].sum()
+        if unbilled := unbilled + sum(call.unbilled_usd for _, call in read_calls(self.folder / ERRORS)):
+            notices.append(f"Requests that reported no cost may have been billed up to ${unbilled:.4f} more.")
         if failed := counts.get("error"):
             notices.append(
                 f"{failed} calls failed; the first: {replies.loc[replies['status'] == 'error', 'error'].iloc[0]}"
