@@ -161,6 +161,20 @@ def test_changed_settings_are_refused_and_the_run_is_untouched(change, message, 
     assert {path: path.read_bytes() for path in tmp_path.glob("*.json*")} == before
 
 
+def test_a_corrected_label_is_never_silently_ignored_and_costs_no_call(tmp_path):
+    def ask_with(**case):
+        return ask(prompts(), Asking(agent="local:m", base_url=server.url), tmp_path, cases=[case])
+
+    with serve(echo) as server:
+        ask_with(label="SETTLE", peak=float("nan"))
+        assert ask_with(label="SETTLE", peak=float("nan"), added=1).complete
+        with pytest.raises(InputError, match=r"cases\.jsonl, line 1: this case's label has changed"):
+            ask_with(label="REJECT")
+        (tmp_path / "cases.jsonl").unlink()
+        assert ask_with(label="REJECT").cases == [{"label": "REJECT"}]
+    assert len(server.requests) == 1
+
+
 def test_someone_elses_replies_are_never_overwritten(tmp_path):
     (tmp_path / "responses.jsonl").write_text('{"case_id": "C01", "model_output": "mine"}\n')
     with pytest.raises(InputError, match="cannot be resumed"):

@@ -179,6 +179,22 @@ def test_a_dead_server_stops_the_run_and_the_folder_can_be_used_again(tmp_path):
         assert ask_server(server, tmp_path).complete
 
 
+@pytest.mark.parametrize("fault", [None, (502, b"Bad Gateway")])
+def test_a_dead_server_behind_a_proxy_stops_the_run_after_one_round_of_retries(fault, tmp_path):
+    with serve(lambda request: fault) as server, pytest.raises(InputError, match="has answered none"):
+        ask_server(server, tmp_path, 200, concurrency=4)
+    assert len(server.requests) <= 4 * 5
+
+
+def test_cases_that_always_fail_do_not_keep_a_resumed_run_from_the_rest(tmp_path):
+    def script(request):
+        return (400, {"error": "too long"}) if request["messages"][0]["content"] == "case 0" else "answer"
+
+    with serve(script) as server:
+        runs = [ask_server(server, tmp_path, 2, k=55, concurrency=1).replies for _ in range(2)]
+    assert [(replies["status"] == "ok").sum() for replies in runs] == [0, 55]
+
+
 def test_a_server_that_fails_every_call_is_not_asked_them_all(tmp_path):
     with serve(lambda request: (500, {"error": "down"})) as server:
         run = ask_server(server, tmp_path, 500, max_retries=0, concurrency=2)
@@ -191,6 +207,12 @@ def test_retry_after_holds_back_the_retry(tmp_path):
         run = ask_server(server, tmp_path)
     assert server.arrivals[1][0] - server.arrivals[0][0] >= 0.39
     assert list(run.replies["retries"]) == [1]
+
+
+def test_retry_after_holds_back_the_next_call_when_no_retry_is_left(tmp_path):
+    with serve(in_turn((429, {"error": "busy"}, {"Retry-After": "0.4"}), "answer")) as server:
+        ask_server(server, tmp_path, 2, max_retries=0, concurrency=1)
+    assert server.arrivals[1][0] - server.arrivals[0][0] >= 0.39
 
 
 def test_retry_after_may_be_a_date_or_milliseconds():

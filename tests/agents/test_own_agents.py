@@ -91,6 +91,13 @@ def test_a_program_that_fails_once_costs_one_call_and_stays_in_step(misstep, err
     assert error in run.replies["error"][1]
 
 
+def test_a_case_that_crashes_a_program_before_its_first_answer_does_not_block_the_rest(tmp_path):
+    body = "assert request['messages'][0]['content'] != 'case 0'\nprint(json.dumps('answer'))"
+    with pytest.raises(InputError, match="AssertionError"):
+        ask_program(tmp_path, body)
+    assert list(ask_program(tmp_path, body).replies["status"]) == ["error", "ok", "ok"]
+
+
 def test_a_program_that_never_works_stops_the_run(tmp_path):
     with pytest.raises(InputError, match="NameError"):
         ask_program(tmp_path, "oops")

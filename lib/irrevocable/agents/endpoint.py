@@ -40,7 +40,8 @@ class Endpoint:
         """The completion for a request without `model`; it has at least one choice with a message."""
         failures = 0
         while True:
-            await self._wait(self._quiet_until - time.monotonic())
+            while (quiet_s := self._quiet_until - time.monotonic()) > 0 and not self.meter.closed.is_set():
+                await self._wait(quiet_s)  # another call may be told to wait longer meanwhile
             body = self._adapted(request)
             outcome = await self._send(body, tab)
             if not isinstance(outcome, Fault):
@@ -49,19 +50,18 @@ class Endpoint:
             if self._learn(outcome, body):
                 continue
             self._stop_if_hopeless(outcome, failures)
+            if outcome.retry_after_s is not None:  # a rate limit holds for every call of the run
+                self._quiet_until = max(self._quiet_until, time.monotonic() + outcome.retry_after_s)
             if not outcome.passing or failures >= self.asking.max_retries:
                 raise CallFailed(self._brief(outcome))
             backoff = min(LONGEST_BACKOFF_S, FIRST_BACKOFF_S * 2**failures) * random.uniform(0.75, 1)
             failures += 1
             tab.retries += 1
-            if outcome.retry_after_s is not None:  # a rate limit holds for every call of the run
-                self._quiet_until = max(self._quiet_until, time.monotonic() + outcome.retry_after_s)
             await self._wait(backoff)
 
     async def _wait(self, seconds: float) -> None:
-        if seconds > 0:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self.meter.closed.wait(), seconds)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self.meter.closed.wait(), seconds)
 
     async def _send(self, body: dict[str, Any], tab: Tab) -> dict[str, Any] | Fault:
         async with self.meter.charging(body, tab) as charge:
@@ -120,6 +120,10 @@ class Endpoint:
         server, first = str(self.client.base_url).rstrip("/"), not self._has_answered
         if fault.unreachable and failures >= min(asking.max_retries, 1 if first else 3):
             raise AgentUnusable(f"nothing answers at {server}: start the server, or correct base_url. ({said})")
+        if first and fault.status in (None, 502) and failures >= max(3, asking.max_retries):  # as behind a proxy
+            raise AgentUnusable(
+                f"{server} takes requests but has answered none: check the server, base_url and timeout_s. ({said})"
+            )
         if fault.status == 401 or (first and (fault.status == 403 or (fault.status == 400 and fault.says("api.?key")))):
             raise AgentUnusable(f"{server} refused the key: check {keys.KEY_VARIABLES[asking.kind][0]}. ({said})")
         if fault.status == 402 or fault.says("insufficient_quota"):

@@ -83,11 +83,27 @@ def start_run(folder: Path, manifest: Manifest, prompts: Sequence[Prompt], cases
     save_manifest(folder, manifest)
 
 
+def check_cases(folder: Path, cases: Sequence[Mapping[str, Any]]) -> None:
+    """Refuse to resume under labels that the caller has since changed, since the stored ones would be scored."""
+    path = folder / CASES
+    if cases and not path.exists():
+        write_jsonl(path, cases)
+    for (line, stored), case in zip(read_lines(path), cases, strict=False):
+        now = stored | dict(case)  # a later release may add or drop a field
+        if changed := [name for name in stored if _canonical(stored[name]) != _canonical(now[name])]:
+            cause = f"this case's {changed[0]} has changed since the run began"
+            raise InputError(f"{cause}; delete this file to score the same replies with the new cases", path, line)
+
+
 def save_manifest(folder: Path, manifest: Manifest) -> None:
     """Store the manifest, with the settings that the server really used."""
     write_json(
         folder / MANIFEST, manifest.model_dump() | {"settings": _as_used(manifest.settings, manifest.adaptations)}
     )
+
+
+def _canonical(value: Any) -> str:
+    return json.dumps(json.loads(json.dumps(value)), sort_keys=True)
 
 
 def _as_used(settings: dict[str, Any], adaptations: list[str]) -> dict[str, Any]:

@@ -15,11 +15,11 @@ from tqdm import tqdm
 
 from irrevocable.agents import keys
 from irrevocable.agents.command import open_command
-from irrevocable.agents.folder import describe_run, locked, save_manifest, start_run, stored_run
+from irrevocable.agents.folder import check_cases, describe_run, locked, save_manifest, start_run, stored_run
 from irrevocable.agents.function import function_agent, mock_agent
 from irrevocable.agents.journal import Journal
 from irrevocable.agents.meter import Meter
-from irrevocable.agents.protocol import Agent, Answer, CallFailed, Prompt, RunPaused, Tab, Usage
+from irrevocable.agents.protocol import Agent, AgentUnusable, Answer, CallFailed, Prompt, RunPaused, Tab, Usage
 from irrevocable.agents.runs import Call, Manifest, Run, read_history, read_run
 from irrevocable.agents.settings import Asking
 from irrevocable.errors import InputError
@@ -57,6 +57,8 @@ def ask(
         manifest = stored_run(folder, wanted)
         if manifest is None:
             start_run(folder, manifest := wanted, prompts, cases)
+        else:
+            check_cases(folder, cases)
         _Loop(prompts, asking, folder, manifest).run()
     return read_run(folder)
 
@@ -96,6 +98,7 @@ class _Loop:
         self.interrupted = threading.Event()
         self.stop: BaseException | None = None
         self.answered = dict.fromkeys((prompt.case_id for prompt in prompts), 0)  # a bit for each sample
+        self.failed_before: set[str] = set()
         self.errors = self.errors_in_a_row = 0
 
     def run(self) -> None:
@@ -119,6 +122,8 @@ class _Loop:
             self.meter.unbilled_usd += call.unbilled_usd
             if call.calls:
                 self.meter.count(Usage(call.prompt_tokens, call.completion_tokens, call.cost_usd))
+            if call.status == "error":
+                self.failed_before.add(call.case_id)
             self.answered[call.case_id] |= (call.status != "error") << call.sample
 
     def _lacking(self) -> int:
@@ -139,9 +144,9 @@ class _Loop:
 
     async def _ask_all(self) -> None:
         k = self.manifest.k
-        pending = (
-            (p, sample) for p in self.prompts for sample in range(k) if not self.answered[p.case_id] >> sample & 1
-        )
+        # Cases that failed go last, or some that always fail would end every sitting before it reached the rest.
+        ordered = sorted(self.prompts, key=lambda prompt: prompt.case_id in self.failed_before)
+        pending = ((p, sample) for p in ordered for sample in range(k) if not self.answered[p.case_id] >> sample & 1)
         total, lacking = len(self.prompts) * k, self._lacking()
         async with open_agent(self.asking, self.folder, self.meter, self.adaptations) as agent:
             with tqdm(total=total, initial=total - lacking, unit="call", mininterval=0.5, file=sys.stderr) as progress:
@@ -179,7 +184,8 @@ class _Loop:
             self.errors += 1
             self.errors_in_a_row += 1
         except BaseException as error:
-            if tab.usages or tab.unbilled_usd:  # what an unfinished answer has cost still counts
+            # What an unfinished answer has cost still counts, and a case that stopped the run goes last next time.
+            if tab.usages or tab.unbilled_usd or isinstance(error, AgentUnusable):
                 self._store(prompt, sample, tab, status="error", error=self._clean(str(error)) or "interrupted")
             raise
         else:
