@@ -47,6 +47,13 @@ def test_a_server_that_refuses_or_ignores_tools_gets_their_results_in_the_prompt
     assert run.manifest.adaptations == ["inline_tools"]
 
 
+def test_a_run_in_which_only_some_calls_used_their_tools_says_so(tmp_path):
+    with serve(in_turn(calling(), "REJECT", "a blind guess", "PENDING")) as server:
+        run = ask_server(server, tmp_path, [with_tools("a"), with_tools("b")], concurrency=1)
+    assert list(run.replies["model_output"]) == ["REJECT", "PENDING"]
+    assert "In some calls the model used no tool" in run.notices()[0]
+
+
 def test_a_model_that_never_stops_calling_is_cut_off(tmp_path):
     with serve(lambda request: calling()) as server:
         run = ask_server(server, tmp_path, [with_tools()])

@@ -28,8 +28,7 @@ class ModelAgent:
             try:
                 return await self._converse(prompt, tab)
             except ToolsUnsupported:
-                if not self._has_called_tools:
-                    self.endpoint.adaptations.add("inline_tools")
+                self.endpoint.adaptations.add("some_inline_tools" if self._has_called_tools else "inline_tools")
         request = self._request(prompt.without_tools)
         if prompt.schema:
             request["response_format"] = {

@@ -27,6 +27,7 @@ ADAPTATIONS = {
     "no_response_format": "The server takes no JSON schema, so replies were not held to one.",
     "no_tool_choice": "The server takes no tool_choice, so tool calls could not be required.",
     "inline_tools": "The server made no tool calls, so the tools' results were put in the prompt.",
+    "some_inline_tools": "In some calls the model used no tool, and was asked again with the results in the prompt.",
     "framework_inline_tools": "An agent system is given no tools, so the tools' results were put in the prompt.",
     "framework_no_schema": "An agent system writes its own requests, so replies were not held to a JSON schema.",
 }
