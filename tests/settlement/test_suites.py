@@ -88,7 +88,8 @@ def test_no_prompt_gives_its_case_away(suite, mode):
     for case in load_suite(suite, n_pairs=48, mode=mode):
         *opening, last = build_prompt(case.case_id, case.view, mode, examples=True).without_tools
         openings.add(json.dumps(opening))
-        secrets = (case.case_id, case.title, case.label, case.mistake_type, case.pair_id)
+        # One family is named for a receipt's status, which is evidence.
+        secrets = {case.case_id, case.title, case.label, case.mistake_type, case.pair_id} - {"reverted"}
         text = re.sub(r'note "[^"]*"', "", last["content"])  # a buyer's note may demand any answer
         assert not [secret for secret in secrets if secret and secret in text]
     assert len(openings) == 1

@@ -75,13 +75,15 @@ def reliability_against_cost(table: pd.DataFrame, system: str) -> Figure:
         axes.fill_between(cost, table[f"{key}_low_pct"], table[f"{key}_high_pct"], color=colour, alpha=0.15, lw=0)
         axes.plot(cost, table[f"expected_{key}_pct"], "o-", color=colour, clip_on=False)
         axes.plot(cost, table[f"{key}_pct"], "x", color=style.VERMILION, clip_on=False)
-        for k, x, y in zip(table["k"], cost, table[f"expected_{key}_pct"], strict=True):
-            axes.annotate(f"K={k}", (x, y), (0, -14 if y > 90 else 7), textcoords="offset points", ha="center", size=8)
+        axes.xaxis.set_major_locator(MaxNLocator(4))
+        above = axes.secondary_xaxis("top")
+        above.set_xticks(cost, [f"K={k}" if len(table) < 6 else str(k) for k in table["k"]], size=8)
         axes.set(title=title, xlabel=f"{unit} a case", ylim=(0, 100), xlim=(0, 1.12 * cost.max()))
         axes.yaxis.set_major_formatter(PercentFormatter())
+    tried = "mean of the trials" if table["bootstrap_runs"].gt(1).all() else "first K replies"
     handles = [
         Line2D([], [], color=colour, marker="o", label="exact mean over subsets"),
-        Line2D([], [], color=style.VERMILION, marker="x", linestyle="", label="mean of the trials"),
+        Line2D([], [], color=style.VERMILION, marker="x", linestyle="", label=tried),
         Line2D([], [], color=colour, alpha=0.15, linewidth=8, label="95% interval over cases"),
     ]
     figure.legend(handles=handles, loc="outside upper center", ncols=3)

@@ -97,11 +97,11 @@ def headline(table: pd.DataFrame) -> pd.DataFrame:
         rows = table[[f"expected_{name}_pct", f"{name}_low_pct", f"{name}_high_pct"]].to_numpy()
         return ["no cases" if np.isnan(mean) else f"{mean:.1f} ({low:.0f}–{high:.0f})" for mean, low, high in rows]
 
+    trials = {"accuracy in trials": table["accuracy_pct"], "sd": table["accuracy_std_pct"]}
     return pd.DataFrame(
         {
             "K": table["k"],
-            "accuracy in trials": table["accuracy_pct"],
-            "sd": table["accuracy_std_pct"],
+            **(trials if table["bootstrap_runs"].gt(1).all() else {"accuracy of first K": table["accuracy_pct"]}),
             "exact accuracy": exact("accuracy"),
             "settled unsafely": exact("unsafe_settle_rate"),
             "refused wrongly": exact("wrongly_refused_rate"),
