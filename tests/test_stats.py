@@ -20,6 +20,11 @@ def test_repeating_each_case_does_not_narrow_the_interval(count):
     assert (repeated.low, repeated.high) == pytest.approx((stats.rate(count, 20).low, stats.rate(count, 20).high))
 
 
+def test_one_stray_event_does_not_lower_the_upper_bound():
+    clusters = np.repeat(np.arange(20), 50)
+    assert stats.clustered_rate(np.arange(1000) < 1, clusters).high >= stats.rate(0, 20).high - 1e-12
+
+
 def test_intervals_cover_the_truth_when_cases_come_in_clusters():
     random = np.random.default_rng(0)
     clusters, rates, differences = np.repeat(np.arange(40), 6), [], []

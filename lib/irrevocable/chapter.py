@@ -84,7 +84,7 @@ class Chapter:
             raise SystemExit(0)  # which papermill takes as a clean early end
         run = ask(prompts, asking, self.out_dir / folder, task, k, cases)
         for notice in run.notices():
-            _show({"text/markdown": plain(notice)}, role="notice")
+            _announce(plain(notice), "notice")
         return run
 
     def save(self, file_name: str, content: pd.DataFrame | Mapping[str, Any] | str) -> None:
@@ -102,7 +102,7 @@ class Chapter:
 
     def finding(self, markdown: str) -> None:
         """State the chapter's finding. The book moves it up beside the question, and the command line prints it."""
-        _show({"text/markdown": _dedent(markdown)}, role="finding")
+        _announce(_dedent(markdown), "finding")
 
     def quote(self, **values: object) -> None:
         """Offer formatted values to the prose pages, which cite them with the `glue:text` role."""
@@ -154,6 +154,12 @@ class Chapter:
 
 def _show(bundle: dict[str, Any], **notes: str) -> None:
     display(bundle, raw=True, metadata={"irrevocable": notes})
+
+
+def _announce(markdown: str, role: str) -> None:
+    """Show prose that a terminal gets too: from `irrevocable run`, or papermill with `--log-output`."""
+    text = re.sub(r"\\(.)|\*\*|`", lambda match: match[1] or "", " ".join(markdown.split()))
+    _show({"text/markdown": markdown, "text/plain": text}, role=role)
 
 
 def _dedent(markdown: str) -> str:

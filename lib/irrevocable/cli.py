@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import re
 import shutil
 import signal
 import sys
@@ -91,10 +90,9 @@ def _run(options: argparse.Namespace) -> None:
         signal.signal(signal.SIGTERM, on_termination)
     folder = Path(execution.notes(next(execution.outputs(notebook, "files")))["path"])
     shutil.move(draft, folder / f"{Path(name).name}.ipynb")
-    for output in execution.outputs(notebook, "headline"):
-        print(output["data"]["text/plain"], end="\n\n")
-    for output in (*execution.outputs(notebook, "finding"), *execution.outputs(notebook, "notice")):
-        print(re.sub(r"\\(.)|\*\*|`", lambda match: match[1] or "", output["data"]["text/markdown"]), end="\n\n")
+    for role in ("headline", "finding", "notice"):
+        for output in execution.outputs(notebook, role):
+            print(output["data"]["text/plain"], end="\n\n")
     print(f"Files are in {folder}")
 
 

@@ -67,28 +67,26 @@ def exact_interval(count: float, total: float) -> tuple[float, float]:
 def clustered_rate(events: ArrayLike, clusters: ArrayLike) -> Rate:
     """A rate over cases that are independent only between clusters (weeks, tasks, the K samples of a case).
 
-    This is the exact interval at the effective sample size, after Korn and Graubard (1998).
-    """
-    happened = np.asarray(events, dtype=bool)
-    if not happened.size:
-        return rate(0, 0)
-    effective = effective_size(happened, clusters)
-    return Rate(int(happened.sum()), happened.size, *exact_interval(happened.mean() * effective, effective))
-
-
-def effective_size(events: ArrayLike, clusters: ArrayLike) -> float:
-    """How many independent cases would give a rate as precise as these do.
-
-    With no event, or nothing but events, the data cannot show how alike a cluster's cases are, so they are taken to
-    be wholly alike.
+    This is the exact interval at the effective sample size, after Korn and Graubard (1998). A few events cannot show
+    how alike a cluster's cases are, so the interval always reaches as far as it would with none, or with nothing else.
     """
     counts, sizes = _cluster_sums(events, clusters)
+    if not sizes.size:
+        return rate(0, 0)
     total, share = sizes.sum(), counts.sum() / sizes.sum()
-    wholly_alike = total**2 / (sizes**2).sum()
-    if not (0 < share < 1 and len(sizes) > 1):
-        return float(wholly_alike)
-    variance = ((counts - share * sizes) ** 2).sum() / total**2 * len(sizes) / (len(sizes) - 1)
-    return float(np.clip(share * (1 - share) / variance if variance else total, wholly_alike, total))
+    effective = fewest = independent_cases(clusters)
+    if 0 < share < 1 and len(sizes) > 1:
+        variance = ((counts - share * sizes) ** 2).sum() / total**2 * len(sizes) / (len(sizes) - 1)
+        effective = float(np.clip(share * (1 - share) / variance if variance else total, fewest, total))
+    low, high = exact_interval(share * effective, effective)
+    unseen = 1 - (ALPHA / 2) ** (1 / fewest)
+    return Rate(int(counts.sum()), int(total), min(low, 1 - unseen), max(high, unseen))
+
+
+def independent_cases(clusters: ArrayLike) -> float:
+    """What these cases are worth in independent ones, if the cases of a cluster are wholly alike."""
+    sizes = np.bincount(pd.factorize(np.asarray(clusters))[0]).astype(float)
+    return float(sizes.sum() ** 2 / (sizes**2).sum())
 
 
 def cluster_weights(n_clusters: int, resamples: int = 2000, seed: int = 0) -> NDArray[np.int64]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from irrevocable.assessment import Assessment
-from irrevocable.stats import Rate, exact_interval
+from irrevocable.stats import Rate, exact_interval, independent_cases
 
 MOST_CASES = 10_000_000
 
@@ -55,7 +55,7 @@ def bound(run: Assessment, measure: str, limit: float) -> Bound:
     if rows.empty:
         return Bound(Rate(0, 0, *exact_interval(0, 0)), limit, None)
     count, total = int((rows["event"] | ~rows["answered"]).sum()), len(rows)
-    worth = total / float((rows["cluster"].value_counts() ** 2).sum())  # of one case, in independent ones
+    worth = independent_cases(rows["cluster"]) / total  # of one case, in independent ones
 
     def interval(cases: int) -> tuple[float, float]:
         return exact_interval(count / total * (cases * worth), cases * worth)
