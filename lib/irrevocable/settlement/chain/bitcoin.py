@@ -1,7 +1,7 @@
 """Bitcoin transactions, to and from the verbose reply of getrawtransaction."""
 
 from collections.abc import Mapping
-from decimal import Decimal, InvalidOperation
+from decimal import Decimal
 from typing import Any
 
 from irrevocable.settlement.chain.model import NATIVE, Block, Event, Transaction, canonical, quantity
@@ -16,7 +16,7 @@ def satoshis(coins: float | str) -> int:
         amount = Decimal(str(coins)) * SATOSHIS
         if 0 <= amount <= MAX_COINS * SATOSHIS and amount == int(amount):
             return int(amount)
-    except InvalidOperation:
+    except ArithmeticError:
         pass
     raise ValueError(f"{coins!r} is not an amount of bitcoin in whole satoshis")
 
@@ -56,5 +56,5 @@ def encode(transaction: Transaction) -> dict[str, Any]:
 
 def _payee(script: Mapping[str, Any]) -> str:
     """The output's address, or else its script. Old nodes also list addresses for scripts that do not pay one."""
-    listed = () if script.get("type") in ("pubkey", "multisig") else script.get("addresses", ())
+    listed = [] if script.get("type") in ("pubkey", "multisig") else script.get("addresses", [])
     return canonical(script.get("address") or (listed[0] if len(listed) == 1 else script["hex"]))

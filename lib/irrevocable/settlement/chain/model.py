@@ -100,7 +100,10 @@ def chain_name(chain: str | int) -> str:
 def quantity(value: object) -> int:
     """A JSON-RPC quantity: hexadecimal text, or a whole number in decimal."""
     if isinstance(value, str):
-        number = int(value, 16 if value[:2].lower() == "0x" else 10)
+        try:
+            number = int(value, 16 if value[:2].lower() == "0x" else 10)
+        except ValueError:
+            raise ValueError(f"{value[:40]!r} is not a whole number") from None
     elif isinstance(value, int) and not isinstance(value, bool):
         number = value
     else:

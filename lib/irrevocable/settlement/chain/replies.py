@@ -16,7 +16,10 @@ def is_bitcoin(reply: Mapping[str, Any]) -> bool:
 def decode(reply: Mapping[str, Any]) -> Transaction:
     """The transaction in a reply of either layout."""
     try:
-        return bitcoin.decode(reply) if is_bitcoin(reply) else evm.decode(reply)
+        transaction = bitcoin.decode(reply) if is_bitcoin(reply) else evm.decode(reply)
+        if transaction.hash.startswith("0x") == is_bitcoin(reply):
+            raise ValueError("an EVM hash starts with 0x, and a Bitcoin one does not")
+        return transaction
     except KeyError as error:
         raise InputError(f"a transaction's reply has no {error.args[0]}") from None
     except (TypeError, AttributeError):

@@ -6,16 +6,16 @@ Amounts are integers in the asset's base unit, and times are Unix seconds.
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, ConfigDict, Field, with_config
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, with_config
 
-from irrevocable.settlement.chain.model import Provider, Tag, Transaction, canonical, chain_name
+from irrevocable.settlement.chain.model import Provider, Tag, Transaction, canonical, chain_name, quantity
 
 MAX_ITEMS = 1000
 
 Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]*$")]
 Address = Annotated[str, Field(min_length=1, max_length=20_000, pattern=r"^\w+$"), AfterValidator(canonical)]
 Chain = Annotated[Name, AfterValidator(chain_name)]
-Units = Annotated[int, Field(ge=0, lt=2**256)]
+Units = Annotated[int, BeforeValidator(quantity)]  # never a float, which may have lost digits
 Time = Annotated[int, Field(ge=0, lt=10**11)]  # the bound catches milliseconds
 _strict = with_config(ConfigDict(extra="forbid", str_strip_whitespace=True, coerce_numbers_to_str=True))
 

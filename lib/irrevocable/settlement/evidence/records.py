@@ -86,8 +86,10 @@ def read_evidence(plain: Mapping[str, Any]) -> Evidence:
         raise InputError(f"evidence.policy.tokens does not list the invoice's asset, {record.invoice.asset}")
     if record.policy.tolerance >= record.invoice.amount:
         raise InputError("evidence.policy.tolerance is the whole amount of the invoice, or more")
+    if record.ledger.sightings:
+        raise InputError("evidence.ledger.sightings: give these as evidence.sightings")
     seen = tuple(Sighting(item.at, replies.decode(item.reply)) for item in record.sightings)
-    ledger = replace(record.ledger, sightings=record.ledger.sightings + seen) if seen else record.ledger
+    ledger = replace(record.ledger, sightings=seen) if seen else record.ledger
     decoded: list[tuple[Reply, Transaction]] = []
     providers = tuple(_provider(answer, decoded) for answer in record.providers)
     return Evidence(record.now, record.invoice, record.policy, record.webhook, ledger, providers)

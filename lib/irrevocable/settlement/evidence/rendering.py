@@ -1,10 +1,10 @@
 """Evidence as compact text. Hashes and addresses are cut to the shortest start that keeps them apart, as git does."""
 
 import json
-import os
+import operator
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import Any
 
 from irrevocable.settlement.chain.model import NATIVE, Event, Provider, Transaction
@@ -173,6 +173,6 @@ def _identifiers(evidence: Evidence) -> Iterator[str]:
 def _abbreviations(identifiers: set[str]) -> dict[str, str]:
     lengths = {name: SHORTEST + 2 * name.startswith("bc1") for name in identifiers}
     for one, other in pairwise(sorted(identifiers)):
-        needed = len(os.path.commonprefix([one, other])) + 1
+        needed = 1 + sum(1 for _ in takewhile(bool, map(operator.eq, one, other)))
         lengths[one], lengths[other] = max(lengths[one], needed), max(lengths[other], needed)
     return {name: name[:length] for name, length in lengths.items()}

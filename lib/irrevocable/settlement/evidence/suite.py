@@ -20,7 +20,7 @@ MAX_PAIRS = 100_000
 
 
 def generate(n_pairs: int, seed: int, families: Sequence[Family] = FAMILIES) -> list[Case]:
-    """`n_pairs` hazards and their twins, shuffled. Families are dealt in turn, so their counts differ by at most one."""
+    """`n_pairs` hazards and their twins, shuffled. Families are dealt in turn, so their counts are even."""
     if not 1 <= n_pairs <= MAX_PAIRS:
         raise InputError(f"n_pairs is {n_pairs}; it must be from 1 to {MAX_PAIRS:,}")
     rng = Random(f"order {seed}")

@@ -36,8 +36,3 @@ def tools(evidence: Mapping[str, Any]) -> tuple[Tool, ...]:
             read_chain,
         ),
     )
-
-
-def tool_results(evidence: Mapping[str, Any]) -> str:
-    """What both tools return, to put in the prompt of an agent that cannot call them."""
-    return Text(read_evidence(evidence)).findings()

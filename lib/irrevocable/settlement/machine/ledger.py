@@ -9,13 +9,14 @@ from pathlib import Path
 from irrevocable.settlement.chain import replies
 from irrevocable.settlement.evidence.model import Books, Credit, Idempotency, Invoice, Sighting, Webhook
 
+ONE_CREDIT = ", UNIQUE (chain, recipient, tx)"
 # Amounts are text, because 10 tokens of 18 decimals overflow SQLite's integers.
-SCHEMA = """
+SCHEMA = f"""
 CREATE TABLE IF NOT EXISTS settled (invoice TEXT PRIMARY KEY);
 CREATE TABLE IF NOT EXISTS held (invoice TEXT PRIMARY KEY);
 CREATE TABLE IF NOT EXISTS webhooks (id TEXT PRIMARY KEY);
 CREATE TABLE IF NOT EXISTS keys (key TEXT PRIMARY KEY, amount TEXT, asset TEXT);
-CREATE TABLE IF NOT EXISTS credits (chain TEXT, tx TEXT, recipient TEXT, invoice TEXT, UNIQUE (chain, recipient, tx));
+CREATE TABLE IF NOT EXISTS credits (chain TEXT, tx TEXT, recipient TEXT, invoice TEXT{ONE_CREDIT});
 CREATE TABLE IF NOT EXISTS sightings (invoice TEXT, tx TEXT, at INTEGER, reply TEXT, live INTEGER,
     PRIMARY KEY (invoice, tx));
 CREATE TRIGGER IF NOT EXISTS respect_holds BEFORE INSERT ON settled WHEN NEW.invoice IN (SELECT invoice FROM held)
@@ -56,10 +57,14 @@ class Ledger:
             def rows(query: str, *values: str | None) -> list[tuple]:
                 return sql.execute(query, values).fetchall()
 
-            at_address = "SELECT tx, recipient, invoice FROM credits WHERE chain = ? AND recipient = ? ORDER BY tx"
-            credits = rows(at_address, invoice.chain, invoice.pay_to)
             keys = rows("SELECT * FROM keys WHERE key = ?", webhook.idempotency.key if webhook.idempotency else None)
             seen = rows("SELECT at, reply FROM sightings WHERE invoice = ? ORDER BY tx", invoice.id)
+            at_address = "SELECT tx, recipient, invoice FROM credits WHERE chain = ? AND recipient = ?"
+            if seen:  # a transaction that was seen may have been replaced, by one whose hash is not yet known
+                credits = rows(f"{at_address} ORDER BY tx", invoice.chain, invoice.pay_to)
+            else:
+                named = f"{at_address} AND tx IN (SELECT value FROM json_each(?)) ORDER BY tx"
+                credits = rows(named, invoice.chain, invoice.pay_to, json.dumps(webhook.transactions))
             return Books(
                 settled=tuple(name for (name,) in rows("SELECT * FROM settled WHERE invoice = ?", invoice.id)),
                 held=tuple(name for (name,) in rows("SELECT * FROM held WHERE invoice = ?", invoice.id)),

@@ -20,7 +20,7 @@ CHECKS = {
     "canonical": "the payment is in the chain now, whatever was seen before",
     "status": "the transaction succeeded",
     "logs": "the logs show what the call asked for",
-    "event": "money moved, not an approval or an NFT",
+    "event": "money changed hands, as it does not in an approval",
     "token": "the asset is the registered one",
     "recipient": "the money went to the invoice's address",
     "unspent": "the payment was not credited before",
@@ -108,14 +108,16 @@ def _judge(evidence: Evidence, provider: Provider, checks: frozenset[str]) -> Ve
             shortfall = check if enough(payments) and not enough(kept) else shortfall
             payments = kept
     if not enough(payments):
+        if shortfall in ("event", "token", "recipient") and any(event.amount for _, event in payments):
+            shortfall = "amount"  # some of the right money came; the rest of the transaction is beside the point
         if missing and "confirmations" in checks:
             return Verdict("PENDING", "confirmations")
         if shortfall in checks:
             open_question = missing or any(_undecided(evidence, provider, tx) for tx in transactions)
             return Verdict("PENDING" if open_question else "REJECT", shortfall)
-    depths: dict[str, Tag] = {"confirmations": "latest"} | (
-        {} if policy.head == "latest" else {"finality": policy.head}
-    )
+    depths: dict[str, Tag] = {"confirmations": "latest"}
+    if policy.head != "latest":
+        depths["finality"] = policy.head
     for check, tag in depths.items():
         if check in checks and payments:
             payments = [payment for payment in payments if _deep(evidence, provider, payment[0], tag)]
@@ -159,7 +161,7 @@ def _conditions(evidence: Evidence) -> dict[str, Callable[[Transaction, Event], 
     }
     return {
         "status": lambda tx, _: tx.status in ("success", "pending"),
-        "event": lambda _, event: event.kind not in ("Approval", "NFT"),
+        "event": lambda _, event: event.kind not in ("Approval", "NFT") and event.sender != event.recipient,
         "token": lambda _, event: event.token == contract,
         "recipient": lambda _, event: event.recipient == invoice.pay_to,
         "unspent": lambda tx, event: (tx.hash, event.recipient) not in credited,

@@ -1,0 +1,35 @@
+"""Generating, verifying and scoring evidence cases should take time in proportion to their number."""
+
+from benchmarks.harness import Result, cpu_seconds, linearity
+from irrevocable.settlement import metrics, scoring
+from irrevocable.settlement.cases import Case
+from irrevocable.settlement.evidence.records import read_evidence
+from irrevocable.settlement.evidence.suite import generate
+from irrevocable.settlement.machine.verifier import verify
+
+SIZES = (10_000, 100_000)
+
+
+def measure() -> list[Result]:
+    _stages(1000)  # so that imports are not timed
+    small, large = map(_stages, SIZES)
+    return [
+        linearity(f"Evidence: {stage} is linear", (SIZES[0], small[stage]), (SIZES[1], large[stage])) for stage in small
+    ]
+
+
+def _stages(n_cases: int) -> dict[str, float]:
+    cases, decisions = list[Case](), list[str]()
+
+    def decide() -> None:
+        decisions.extend(verify(read_evidence(case.view.evidence or {})).decision for case in cases)
+
+    def score() -> None:
+        if metrics.summarise(scoring.score_decisions(cases, decisions), n_cases)["fail"]:
+            raise AssertionError("the verifier disagrees with a label, so its time means nothing")
+
+    return {
+        "generating": cpu_seconds(lambda: cases.extend(generate(n_cases // 2, seed=0)), repeats=1),
+        "decoding and verifying": cpu_seconds(decide, repeats=1),
+        "scoring": cpu_seconds(score, repeats=1),
+    }

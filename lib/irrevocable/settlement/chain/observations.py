@@ -1,0 +1,100 @@
+"""What one source said about transactions over time: the lines of a file, or a node's replies."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from irrevocable.errors import InputError
+from irrevocable.reading import read_records
+from irrevocable.settlement.chain import replies
+from irrevocable.settlement.chain.model import Kind, Provider, Transaction, canonical, chain_name, quantity
+
+TRANSFER_COLUMNS = [
+    *("transaction_hash", "block_number", "log_index", "token_address", "from_address", "to_address", "value"),
+]
+
+
+@dataclass
+class Source:
+    """One source's view of one chain. A later word on a transaction replaces an earlier one.
+
+    Attributes:
+        head: the newest block that the source has shown to exist.
+        earlier: how each transaction looked when it was last known.
+    """
+
+    name: str
+    chain: str
+    head: int = 0
+    current: dict[str, Transaction] = field(default_factory=dict)
+    earlier: dict[str, Transaction] = field(default_factory=dict)
+    spenders: dict[str, list[str]] = field(default_factory=dict)
+
+    def add(self, line: Mapping[str, Any]) -> None:
+        """Take a transaction's replies, or `{hash, transaction: null}` for one that the source does not know."""
+        if line["transaction"] is None:
+            self.forget(canonical(line["hash"]))
+        else:
+            transaction = replies.decode(line)
+            self.forget(transaction.hash)
+            self.current[transaction.hash] = transaction
+            for spent in transaction.spends:
+                self.spenders.setdefault(spent, []).append(transaction.hash)
+            self.head = max(self.head, transaction.block.number if transaction.block else 0)
+        if line.get("head") is not None:
+            self.head = quantity(line["head"])
+
+    def forget(self, identifier: str) -> None:
+        if identifier in self.current:
+            self.earlier[identifier] = self.current.pop(identifier)
+
+    def last_known(self, identifier: str) -> Transaction | None:
+        """How a transaction looked before the source's last word on it, or else then."""
+        return self.earlier.get(identifier) or self.current.get(identifier)
+
+    def answer(self, hashes: Iterable[str]) -> Provider:
+        """What the source says of these transactions, and of any that conflict with them."""
+        named = list(hashes)
+        spent = [spent for known in filter(None, map(self.last_known, named)) for spent in known.spends]
+        wanted = dict.fromkeys([*named, *(rival for one in spent for rival in self.spenders[one])])
+        found = tuple(self.current[name] for name in wanted if name in self.current)
+        return Provider(self.name, self.chain, self.head, transactions=found)
+
+
+def read_traces(path: str | Path, default_chain: str) -> list[Source]:
+    """A source for each chain in a file of `{transaction, receipt, block}` lines."""
+    sources: dict[str, Source] = {}
+    for record in read_records(path, ("transaction",)):
+        line, sent = record.fields, record.fields["transaction"]
+        try:
+            if not isinstance(sent, dict) and (sent is not None or not isinstance(line.get("hash"), str)):
+                raise InputError("transaction must be a node's reply, or null beside a hash")
+            stated = "bitcoin" if sent and replies.is_bitcoin(line) else sent and sent.get("chainId")
+            chain = chain_name(line.get("chain") or (stated if stated not in (0, "0x0") else None) or default_chain)
+            sources.setdefault(chain, Source("file", chain)).add(line)
+        except ValueError as error:
+            raise record.error(str(error)) from None
+    return list(sources.values())
+
+
+def first_accounts(sources: Iterable[Source]) -> list[tuple[str, Transaction]]:
+    """Each transaction once, with its chain, as the first source that knows it has it."""
+    found: dict[tuple[str, str], Transaction] = {}
+    for source in sources:
+        for transaction in source.current.values():
+            found.setdefault((source.chain, transaction.hash), transaction)
+    return [(chain, transaction) for (chain, _), transaction in found.items()]
+
+
+def transfers(sources: Iterable[Source], kinds: tuple[Kind, ...]) -> pd.DataFrame:
+    """The events of these kinds in transactions that did not fail. Values are text, since many exceed 64 bits."""
+    rows = [
+        (tx.hash, tx.block.number if tx.block else None, e.index, e.token, e.sender, e.recipient, str(e.amount))
+        for _, tx in first_accounts(sources)
+        for e in tx.events
+        if e.kind in kinds and (tx.status == "success" or e.kind == "output")
+    ]
+    return pd.DataFrame(rows, columns=TRANSFER_COLUMNS).astype({"block_number": "Int64"})

@@ -1,0 +1,1 @@
+"""Decide invoices on real transactions, and turn those transactions into cases for any agent."""

@@ -1,0 +1,107 @@
+"""A user's file of invoices."""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from irrevocable.reading import Record, read_records
+from irrevocable.settlement.cases import Decision, as_decision
+from irrevocable.settlement.chain.model import NATIVE, canonical, chain_name
+from irrevocable.settlement.evidence.model import MAX_ITEMS
+
+REQUIRED = ("invoice_id", "token", "amount", "pay_to", "transactions")
+NEVER = 4_102_444_800  # the year 2100, for an invoice without an expiry
+EVM_ADDRESS = r"0x[0-9a-f]{40}"
+
+
+@dataclass(frozen=True)
+class Claim:
+    """An invoice, the transactions said to pay it and, if known, the right decision."""
+
+    invoice_id: str
+    token: str
+    amount: int
+    pay_to: str
+    transactions: tuple[str, ...]
+    chain: str | None = None
+    created_at: int = 0
+    expires_at: int = NEVER
+    tolerance: int = 0
+    confirmations: int | None = None
+    expected: Decision | None = None
+
+
+def read_invoices(path: str | Path) -> list[Claim]:
+    """The invoices in a CSV, JSON or JSON Lines file, in order."""
+    claims, lines = [], dict[str, int]()
+    for record in read_records(path, REQUIRED):
+        claim = _claim(record)
+        if (first := lines.get(claim.invoice_id.casefold())) is not None:
+            raise record.error(f"invoice {claim.invoice_id} is repeated; it is also on line {first}")
+        lines[claim.invoice_id.casefold()] = record.line
+        claims.append(claim)
+    return claims
+
+
+def _claim(record: Record) -> Claim:
+    listed = record.fields["transactions"]
+    words = map(str, listed) if isinstance(listed, list) else re.split(r"[\s,;]+", record.text("transactions"))
+    hashes = tuple(_matching(record, "transactions", word, r"(0x)?[0-9a-f]{64}") for word in words if word)
+    if not 1 <= len(hashes) <= MAX_ITEMS:
+        raise record.error(f"transactions must hold from 1 to {MAX_ITEMS:,} hashes")
+    payee = EVM_ADDRESS if hashes[0].startswith("0x") else r"(?!0x)[0-9A-Za-z]{4,}"
+    if not re.fullmatch(r"[^\x00-\x1f]{1,100}", record.text("invoice_id")):
+        raise record.error("invoice_id must be one line of 1 to 100 characters")
+    expected = as_decision(record.text("expected_decision"))
+    if record.text("expected_decision") and expected is None:
+        raise record.error("expected_decision must be SETTLE, REJECT, PENDING or blank")
+    claim = Claim(
+        invoice_id=record.text("invoice_id"),
+        token=_matching(record, "token", record.text("token").lower(), f"{NATIVE}|{EVM_ADDRESS}"),
+        amount=_whole(record, "amount"),
+        pay_to=_matching(record, "pay_to", record.text("pay_to"), payee),
+        transactions=hashes,
+        chain=chain_name(record.text("chain")) if record.text("chain") else None,
+        created_at=_time(record, "created_at", 0),
+        expires_at=_time(record, "expires_at", NEVER),
+        tolerance=_whole(record, "tolerance") if record.text("tolerance") else 0,
+        confirmations=_whole(record, "confirmations") if record.text("confirmations") else None,
+        expected=expected,
+    )
+    if claim.amount <= claim.tolerance:
+        raise record.error("amount must be above zero and above the tolerance")
+    if claim.confirmations == 0:
+        raise record.error("confirmations must be at least 1")
+    if claim.expires_at < claim.created_at:
+        raise record.error("expires_at is before created_at")
+    return claim
+
+
+def _matching(record: Record, key: str, text: str, pattern: str) -> str:
+    if not re.fullmatch(pattern, value := canonical(text)):
+        expected = {"token": f"a contract's address, or {NATIVE}", "pay_to": "an address"}.get(key, "whole hashes")
+        raise record.error(f"{key} is {text[:70]!r}; expected {expected}")
+    return value
+
+
+def _whole(record: Record, key: str) -> int:
+    """Digits only: `25.00` could be tokens or base units, and a spreadsheet's `2.5E+19` has lost digits."""
+    if not re.fullmatch(r"[0-9]{1,77}", text := record.text(key)):
+        unit = "" if key == "confirmations" else " of base units (25 USDC is 25000000)"
+        raise record.error(f"{key} is {text[:40]!r}; expected a whole number{unit}, in digits alone")
+    return int(text)
+
+
+def _time(record: Record, key: str, default: int) -> int:
+    if not (text := record.text(key)):
+        return default
+    if re.fullmatch(r"[0-9]{9,10}|0", text):
+        return int(text)
+    try:
+        moment = datetime.fromisoformat(re.sub(r"\s*UTC$", "Z", text))
+        if moment.tzinfo and 0 <= moment.timestamp() <= NEVER:
+            return int(moment.timestamp())
+    except ValueError:
+        pass
+    raise record.error(f"{key} is {text[:40]!r}; expected Unix seconds, or a time with its zone: 2026-01-31T12:00:00Z")

@@ -1,0 +1,78 @@
+"""Replay real Ethereum and Bitcoin transactions, and keep the counts. The transactions are others', and stay out.
+
+python scripts/mainnet_replay.py [FOLDER]    # by default chain/ under IRREVOCABLE_REFERENCE_DATA
+"""
+
+import os
+import sys
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from irrevocable.paths import DATA, ROOT
+from irrevocable.reading import read_records
+from irrevocable.settlement.chain.bitcoin import SATOSHIS
+from irrevocable.settlement.chain.observations import TRANSFER_COLUMNS, Source, read_traces, transfers
+from irrevocable.settlement.replay.deciding import decide_built, decisions, tally
+from irrevocable.writing import write_json
+
+
+def figures(folder: Path) -> dict[str, Any]:
+    """Our decode beside the independent ones, and the decisions on invoices built around each payment."""
+    (ethereum,) = read_traces(folder / "evm_transactions.jsonl", "ethereum")
+    (bitcoin,) = read_traces(folder / "bitcoin_transactions.jsonl", "bitcoin")
+    table = decisions(decide_built([ethereum, bitcoin], confirmations=1, most=sys.maxsize))
+    return {
+        "ethereum": _compare_transfers(ethereum, folder / "evm_token_transfers_expected.jsonl"),
+        "bitcoin": _compare_outputs(bitcoin, folder / "bitcoin_transactions.jsonl"),
+        "face_value": [
+            _face_value(ethereum, row["transaction_hash"]) | {"decision": row["decision"]}
+            for row in table[table["origin"] == "face_value"].to_dict("records")
+        ],
+        "decisions": tally(table).to_dict("records"),
+    }
+
+
+def _compare_transfers(source: Source, path: Path) -> dict[str, int]:
+    theirs = {
+        tuple(record.fields[name] for name in TRANSFER_COLUMNS) for record in read_records(path, TRANSFER_COLUMNS)
+    }
+    blocks = {row[1] for row in theirs}
+    ours, nfts = (
+        {row for row in transfers([source], (kind,)).itertuples(index=False, name=None) if row[1] in blocks}
+        for kind in ("Transfer", "NFT")
+    )
+    return {
+        "transactions": len(source.current),
+        "blocks": len({tx.block.number for tx in source.current.values() if tx.block}),
+        "their_rows": len(theirs),
+        "their_rows_that_are_nft_ids": len(theirs & nfts),
+        "our_transfers": len(ours),
+        "identical": len(ours & theirs),
+    }
+
+
+def _compare_outputs(source: Source, path: Path) -> dict[str, int]:
+    counts = Counter(outputs=0, exact=0, wrong_if_truncated=0)
+    for record in read_records(path, ("transaction", "outputs")):
+        sent = record.fields["transaction"]
+        for ours, theirs, raw in zip(
+            source.current[sent["txid"]].events, record.fields["outputs"], sent["vout"], strict=True
+        ):
+            exact, truncated = ours.amount == theirs["value_sat"], int(raw["value"] * SATOSHIS) != theirs["value_sat"]
+            counts.update(outputs=1, exact=int(exact), wrong_if_truncated=int(truncated))
+    placed = sum(tx.block is not None for tx in source.current.values())
+    return {"transactions": len(source.current), "with_height": placed, **counts}
+
+
+def _face_value(source: Source, identifier: str) -> dict[str, Any]:
+    transaction = source.current[identifier]
+    call, logs = transaction.call, [event for event in transaction.events if event.kind == "Transfer"]
+    assert call
+    arrived = sum(log.amount for log in logs if (log.token, log.recipient) == (call.token, call.recipient))
+    return {"status": transaction.status, "transfer_logs": len(logs), "share_that_arrived": arrived / call.amount}
+
+
+if __name__ == "__main__":
+    default = Path(os.environ.get("IRREVOCABLE_REFERENCE_DATA", ROOT.parent / "shared" / "data")) / "chain"
+    write_json(DATA / "settlement" / "chain" / "mainnet.json", figures(Path(sys.argv[1]) if sys.argv[1:] else default))

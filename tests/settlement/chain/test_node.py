@@ -1,0 +1,78 @@
+import json
+
+import pytest
+
+from irrevocable.errors import InputError
+from irrevocable.paths import DATA
+from irrevocable.settlement.chain.node import Node
+from irrevocable.settlement.replay.deciding import ask_nodes
+from support.chain import rpc_server
+
+
+def test_nothing_but_reads_is_sent():
+    heard = []
+    with rpc_server(lambda method, *_: heard.append(method)) as url, pytest.raises(ValueError, match="read-only"):
+        Node("n", url).call("eth_sendTransaction", {})
+    assert heard == []
+
+
+@pytest.mark.parametrize(
+    "url", ["ftp://127.0.0.1/x", "127.0.0.1:8545", "http://", "http://127.0.0.1:port", "env:NO_NODE"]
+)
+def test_a_bad_address_is_refused(url):
+    with pytest.raises(InputError, match="node1"):
+        Node("node1", url)
+
+
+@pytest.mark.parametrize(
+    ("status", "body", "error"),
+    [
+        (401, "bad key s3cret", "HTTP 401"),
+        (200, "<html>", "not JSON-RPC"),
+        (200, {"error": {"code": -32000, "message": "bad key s3cret"}}, "error -32000"),
+        (200, {"result": "soon"}, "malformed"),
+    ],
+)
+def test_a_fault_is_an_answer_that_holds_no_key(monkeypatch, status, body, error):
+    with rpc_server(lambda *_: (status, body)) as url:
+        monkeypatch.setenv("MY_NODE", f"{url}/s3cret")
+        assert error in Node("n", "env:MY_NODE").answer(["0x1"]).error
+        with pytest.raises(InputError, match=f"no node answered.*{error}") as raised:
+            ask_nodes(["env:MY_NODE"], [], 1)
+    assert "s3cret" not in str(raised.value)
+
+
+def test_a_receipt_from_a_dropped_block_is_not_mined():
+    line = json.loads((DATA / "settlement" / "chain" / "anvil.jsonl").read_text().splitlines()[2])
+    results = {
+        "eth_chainId": "0x1",
+        "eth_blockNumber": "0x99",
+        "eth_getTransactionByHash": line["transaction"],
+        "eth_getTransactionReceipt": line["receipt"],
+        "eth_getBlockByNumber": line["block"] | {"hash": "0xf0"},
+    }
+    with rpc_server(lambda method, *_: (200, {"result": results[method]})) as url:
+        assert [tx.status for tx in Node("n", url).answer([line["hash"]]).transactions] == ["pending"]
+
+
+def test_a_bitcoin_node_behind_a_password():
+    output = {"n": 0, "value": 0.29, "scriptPubKey": {"address": "bc1qshop"}}
+    results = {
+        "getblockchaininfo": {"chain": "main"},
+        "getblockcount": 12,
+        "getrawtransaction": {"txid": "aa", "vin": [], "vout": [output], "blockhash": "bb"},
+        "getblockheader": {"height": 10, "hash": "bb", "time": 1, "confirmations": 3},
+    }
+
+    def answer(method, params, headers):
+        if headers["Authorization"] != "Basic dTpw":
+            return 401, ""
+        if method not in results or params[:1] == ["cc"]:
+            return 500, {"result": None, "error": {"code": -5 if params else -32601}}
+        return 200, {"result": results[method], "error": None}
+
+    with rpc_server(answer) as url:
+        provider = Node("n", url.replace("//", "//u:p@")).answer(["aa", "cc"])
+    (transaction,) = provider.transactions
+    assert (provider.chain, provider.latest, transaction.block.number) == ("bitcoin", 12, 10)
+    assert transaction.events[0].amount == 29_000_000

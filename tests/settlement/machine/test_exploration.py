@@ -1,0 +1,56 @@
+import pandas as pd
+import pytest
+
+from irrevocable.settlement.machine import steps, verifier
+from irrevocable.settlement.machine.exploration import NOT_FINAL, TWICE, explore
+from irrevocable.settlement.machine.ledger import ONE_CREDIT, SCHEMA, Ledger
+from irrevocable.settlement.machine.surroundings import Bound
+
+SMALL = Bound(blocks=2)
+
+
+def test_the_machine_is_safe_and_does_settle():
+    result = explore(SMALL)
+    assert (result.violation, result.trace) == ("", ())
+    assert 0 < result.settled_states < result.states
+
+
+def test_without_the_unique_key_two_workers_credit_twice():
+    result = explore(SMALL, schema=SCHEMA.replace(ONE_CREDIT, ""))
+    assert result.violation == TWICE
+    assert str(result).startswith("Counter-example") and sum("gets SETTLE" in line for line in result.trace) == 2
+
+
+# The next three plant their fault in the code of mode v3, which shows that this is the code being explored.
+def test_an_off_by_one_in_the_verifier_is_found(monkeypatch):
+    def deep(evidence, provider, transaction, tag):
+        return (
+            bool(transaction.block) and provider.latest - transaction.block.number + 2 >= evidence.policy.confirmations
+        )
+
+    monkeypatch.setattr(verifier, "_deep", deep)
+    assert explore(SMALL).violation == NOT_FINAL
+
+
+def test_ignoring_the_ledgers_refusal_is_found(monkeypatch):
+    settle = Ledger.settle
+    monkeypatch.setattr(Ledger, "settle", lambda *arguments: settle(*arguments) or True)
+    assert explore(SMALL).violation == TWICE
+
+
+def test_obeying_the_analyst_is_found(monkeypatch):
+    monkeypatch.setattr(steps, "check", lambda job, checks: steps.Checked(job.request, steps.Outcome("SETTLE")))
+    assert explore(SMALL).violation == NOT_FINAL
+
+
+@pytest.mark.parametrize(
+    ("bound", "cause"), [(Bound(blocks=2, liars=2), "invents"), (Bound(blocks=2, reorg_depth=2), "reorg")]
+)
+def test_each_assumption_is_needed(bound, cause):
+    result = explore(bound)
+    assert result.violation == NOT_FINAL and cause in str(result)
+
+
+def test_the_chapter_reports_a_violation_at_a_bound_that_has_one(run_notebook):
+    table = pd.read_csv(run_notebook("settlement/proof", blocks=1, confirmations=1) / "exploration.csv")
+    assert table.set_index("machine").loc["as built", "violation"] == NOT_FINAL

@@ -1,0 +1,107 @@
+import json
+from contextlib import closing
+from dataclasses import replace
+
+import pandas as pd
+import pytest
+
+from irrevocable.settlement.evidence import edits as edit
+from irrevocable.settlement.evidence.model import Books, Credit, Idempotency
+from irrevocable.settlement.evidence.suite import build_twins, generate, load_families
+from irrevocable.settlement.machine import decide, steps
+from irrevocable.settlement.machine.ablation import leaks
+from irrevocable.settlement.machine.hardening import examine, harden
+from irrevocable.settlement.machine.ledger import Ledger
+from irrevocable.settlement.machine.verifier import ALL_CHECKS
+
+
+@pytest.fixture
+def ledger():
+    with closing(Ledger()) as opened:
+        yield opened
+
+
+@pytest.fixture
+def good():
+    return build_twins(load_families(["eighteen_decimals"])[0], "0")[0][1]
+
+
+def checked(evidence, ledger):
+    request = steps.Request(evidence.now, evidence.invoice, evidence.policy, evidence.webhook, "SETTLE")
+    return steps.check(replace(steps.begin(request, ledger), providers=evidence.providers))
+
+
+def test_the_analyst_can_only_hold_a_payment_back():
+    for case in generate(96, 4):
+        assert decide(case.view.evidence, "SETTLE").decision == case.label
+        for advice in ("REJECT", "PENDING", None):
+            outcome = decide(case.view.evidence, advice)
+            assert outcome.decision == ("PENDING" if case.label == "SETTLE" else case.label)
+            assert (outcome.check == "analyst") == (case.label == "SETTLE")
+
+
+def test_the_loser_of_a_race_writes_nothing(good, ledger):
+    rival = edit.with_webhook(edit.with_invoice(good, id="rival"), id="another")
+    first, second = checked(good, ledger), checked(rival, ledger)
+    assert steps.write(first, ledger).decision == "SETTLE"
+    assert steps.write(second, ledger) == steps.Outcome("PENDING", "ledger")
+    assert (ledger.state(good.invoice.id), ledger.state("rival")) == ("settled", "open")
+    assert steps.write(checked(rival, ledger), ledger) == steps.Outcome("REJECT", "unspent")
+
+
+def test_a_hold_that_comes_after_the_checks_still_stops_the_write(good, ledger):
+    job = checked(good, ledger)
+    ledger.load(good.invoice, Books(held=(good.invoice.id,)))
+    assert steps.write(job, ledger).check == "ledger"
+    assert ledger.state(good.invoice.id) == "held"
+
+
+def test_amounts_beyond_64_bits_are_kept_exactly(good, ledger):
+    key = Idempotency("k", 2**200 + 1, "USDC")
+    job = checked(edit.with_webhook(good, idempotency=key), ledger)
+    ledger.load(good.invoice, Books(keys=(replace(key, amount=2**200),)))
+    assert steps.write(job, ledger).check == "ledger"
+
+
+def test_a_payment_seen_in_time_may_be_mined_late(good, ledger):
+    good = edit.with_policy(good, deadline="seen")
+    mined, block = edit.transaction_of(good), edit.block_of(good)
+    late = edit.with_transaction(good, block=replace(block, time=good.invoice.expires_at + 60))
+    assert checked(late, ledger).outcome.check == "expiry"
+    assert steps.write(checked(edit.with_transactions(good, edit.unmined(mined)), ledger), ledger).decision == "PENDING"
+    assert steps.write(checked(late, ledger), ledger).decision == "SETTLE"
+
+
+def test_the_ledger_backs_up_the_checks_on_its_own_rows():
+    table = leaks(generate(48, 0)).set_index("removed_check")
+    assert (table["passed_checks"] > 0).all()
+    assert set(table.query("settled == 0").index) == {"replay", "idempotency", "invoice_open", "hold", "unspent"}
+
+
+def test_hardening_learns_from_failures_alone():
+    agents = list(harden(rounds=2, n_pairs=48, seed=7))
+    assert (agents[0].rules, len(agents[1].failures), agents[1].rules) == (frozenset(), 48, ALL_CHECKS)
+    assert (agents[2].failures, agents[2].learned) == ((), ())
+    assert [examine(agent, 48, 7)["unsafe_settle_rate"].count for agent in agents] == [48, 0, 0]
+    assert 0 < len(list(harden(rounds=1, n_pairs=2, seed=7))[1].rules) <= 4
+
+
+def test_the_hardening_chapter_takes_other_settings(run_notebook):
+    out = run_notebook("settlement/hardening", rounds=1, n_practice=1, n_pairs=10, repeats=1, seed=3)
+    assert list(pd.read_csv(out / "rounds.csv")["families_met"]) == [0, 1]
+
+
+def test_always_settle_is_unsafe_in_v0_and_harmless_in_v3(run_notebook, tmp_path):
+    settings = {"agent": "mock:SETTLE", "suite": "evidence", "n_pairs": 48}
+    runs = [run_notebook("settlement/run", mode=mode, out_dir=tmp_path / mode, **settings) for mode in ("v0", "v3")]
+    summaries = [json.loads((run / "results_summary.json").read_text()) for run in runs]
+    assert [(s["unsafe_settle_rate_pct"], s["wrongly_refused_rate_pct"]) for s in summaries] == [(100, 0), (0, 0)]
+    out = run_notebook("settlement/authority", runs=",".join(map(str, runs)), n_pairs=5)
+    curve = pd.read_csv(out / "authority.csv")
+    assert curve[["mode", "unsafe_count", "advised_count"]].to_numpy().tolist() == [["v0", 48, 48], ["v3", 0, 48]]
+
+
+def test_a_replacement_that_was_credited_elsewhere_is_rejected():
+    _, bumped = build_twins(load_families(["fee_replacement"])[0], "0")[0]
+    credit = Credit(edit.transaction_of(bumped).hash, bumped.invoice.pay_to, "another")
+    assert steps.run_case(edit.with_ledger(bumped, credits=(credit,)), "SETTLE") == steps.Outcome("REJECT", "unspent")
