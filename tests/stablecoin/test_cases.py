@@ -3,7 +3,6 @@ import runpy
 import numpy as np
 import pandas as pd
 import pytest
-from support.market import FIRST_MONDAY, flat, hours, noisy
 
 from irrevocable.errors import InputError
 from irrevocable.paths import ROOT
@@ -11,6 +10,7 @@ from irrevocable.stablecoin import blocks, cases, labels
 from irrevocable.stablecoin.cases import Market
 from irrevocable.stablecoin.labels import DEPEG, DIRECTION, LABEL, PEAK
 from irrevocable.writing import write_csv
+from support.market import FIRST_MONDAY, flat, hours, noisy
 
 
 def week_of(closes, arithmetic="exact"):

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.market import FIRST_MONDAY, noisy
 
 from irrevocable.stablecoin import cases, prompts, walk_forward
 from irrevocable.stablecoin.cases import Market
+from support.market import FIRST_MONDAY, noisy
 
 WEEKS = 14
 COINS = {coin: noisy(WEEKS, seed) for seed, coin in enumerate(["USDT", "USDC", "DAI", "AAA"])}

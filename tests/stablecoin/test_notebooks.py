@@ -4,10 +4,10 @@ import json
 
 import pandas as pd
 import pytest
-from support.market import flat, write_folder
 
 from irrevocable.errors import InputError
 from irrevocable.paths import ROOT
+from support.market import flat, write_folder
 
 PERSISTENCE = f"python:{ROOT / 'examples' / 'stablecoin_agent.py'}:forecast"
 SUGGESTIBLE = """

@@ -2,11 +2,11 @@ import json
 import re
 
 import pytest
-from support.market import noisy
 
 from irrevocable.errors import InputError
 from irrevocable.stablecoin import ablations, blocks, cases, parsing, prompts, runs
 from irrevocable.stablecoin.prompts import Wording
+from support.market import noisy
 
 
 @pytest.fixture(scope="module")

@@ -3,11 +3,11 @@ import runpy
 import numpy as np
 import pandas as pd
 import pytest
-from support.market import flat
 
 from irrevocable.paths import ROOT
 from irrevocable.stablecoin import baselines, cases, metrics, walk_forward
 from irrevocable.stablecoin.labels import CLASSES, LABEL
+from support.market import flat
 
 
 @pytest.fixture(scope="module")

@@ -91,7 +91,10 @@ def brier_skill(chance: ArrayLike, reference: ArrayLike, event: ArrayLike, weeks
 def depeg_skill(scored: pd.DataFrame) -> Estimate:
     """Brier skill for a depeg against the cases' own depeg rate. A case without an answer is wholly wrong."""
     event = scored["actual_depeg"].astype(float)
-    return brier_skill(scored["p_depeg"].fillna(1 - event), event.mean(), event, scored["week"])
+    errors = (scored["p_depeg"].fillna(1 - event) - event) ** 2
+    error, events, cases = _resampled(np.column_stack([errors, event, np.ones(len(event))]), scored["week"]).T
+    constant = events * (1 - events / cases)
+    return _estimate(1 - error / np.where(constant > 0, constant, np.nan))
 
 
 def called_rate(scored: pd.DataFrame, actual: str, calls: tuple[str, ...]) -> stats.Rate:

@@ -19,7 +19,8 @@ _FLAT = dict(zip(parsing.FIELDS, ("predicted_label", "predicted_probability", *p
 
 def read_labels(path: str | Path) -> pd.DataFrame:
     """The original's `labels.csv` or case list, which also gives each week's size and direction."""
-    known, rows = published.labels().index, {}
+    known = published.labels().index
+    rows: dict[str, dict[str, Any]] = {}
     for record in read_records(path, required=("case_id", LABEL, DEPEG, PEAK, DIRECTION)):
         case, label, depeg = _case(record, known), record.text(LABEL).lower(), record.text(DEPEG).lower()
         if label not in CLASSES or depeg not in ("true", "false"):

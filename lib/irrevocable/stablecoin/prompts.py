@@ -94,7 +94,7 @@ def second_pass(prompts: list[Prompt], first: Run, wording: Wording) -> list[Pro
     return [_prompt(prompt.case_id, [*prompt.messages, *follow_ups[prompt.case_id]], wording) for prompt in prompts]
 
 
-def _prompt(case_id: str, messages: list[dict[str, str]], wording: Wording) -> Prompt:
+def _prompt(case_id: str, messages: list[Mapping[str, Any]], wording: Wording) -> Prompt:
     return Prompt(case_id, messages, schema=_schema(wording) if wording.json_schema else None, mock_reply=_mock_reply)
 
 

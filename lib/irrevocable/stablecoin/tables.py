@@ -33,15 +33,27 @@ def ranked(systems: Systems) -> dict[str, pd.DataFrame]:
     return dict(sorted(systems.items(), key=lambda item: -metrics.f1_scores(metrics.confusion(item[1])).mean()))
 
 
+def misses(rate: stats.Rate) -> str:
+    """A rate of missed stress, as the end of a sentence about a system."""
+    return f"misses {rate.count} of {rate.total} stress weeks" if rate.total else "met no stress week"
+
+
+def absent_classes(scored: pd.DataFrame) -> str:
+    """A sentence on the classes that no case has, which cap macro-F1; empty if there are none."""
+    absent = [name for name in CLASSES if not (scored["actual"] == name).any()]
+    cap = f"No case is {' or '.join(absent)}, so macro-F1 cannot pass {1 - len(absent) / 3:.2f}."
+    return cap if absent else ""
+
+
 def headline(systems: Systems) -> pd.DataFrame:
     """Macro-F1, with harm beside needless alarms."""
-    measures = {
-        "macro-F1": metrics.macro_f1,
-        "missed stress": metrics.missed_stress,
-        "false alarms": metrics.false_alarms,
-    }
     rows = {
-        name: {key: measure(scored) for key, measure in measures.items()} for name, scored in ranked(systems).items()
+        name: {
+            "macro-F1": metrics.macro_f1(scored),
+            "missed stress": metrics.missed_stress(scored),
+            "false alarms": metrics.false_alarms(scored),
+        }
+        for name, scored in ranked(systems).items()
     }
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("system")
 

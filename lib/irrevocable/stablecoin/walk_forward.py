@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from irrevocable.stablecoin import baselines
-from irrevocable.stablecoin.cases import EMBEDDED, Cases, read_weekly
+from irrevocable.stablecoin.cases import EMBEDDED, IDENTITY, Cases, read_weekly
 from irrevocable.stablecoin.labels import CLASSES, DEPEG, LABEL, NEITHER, PEAK, classes
 
 Floats = NDArray[np.float64]
@@ -37,8 +37,9 @@ def every_baseline(cases: Cases, ids: pd.Index) -> dict[str, pd.DataFrame]:
 
     The softmax model takes 2,400 gradient steps a week, so its forecasts for the embedded cases are stored.
     """
-    stored = cases.market is None
-    fitted = read_weekly(EMBEDDED / "softmax_forecasts.csv").loc[ids].iloc[:, 2:] if stored else softmax(cases, ids)
+    stored = read_weekly(EMBEDDED / "softmax_forecasts.csv").drop(columns=IDENTITY)
+    is_embedded = cases.market is None and stored.index.equals(cases.features.index)
+    fitted = stored.loc[ids] if is_embedded else softmax(cases, ids)
     return baselines.rules(cases.features.loc[ids]) | {"softmax": fitted, "severity_forecaster": forecaster(cases, ids)}
 
 
@@ -99,7 +100,7 @@ def chance_of_reaching_zero(expected: Floats, errors: Floats) -> Floats:
 def ridge(design: Floats, targets: Floats) -> Floats:
     """Least-squares weights with a penalty of 1 on all but the first."""
     penalty = np.diag([0.0] + [1.0] * (design.shape[1] - 1))
-    return np.linalg.solve(design.T @ design + penalty, design.T @ targets)
+    return np.linalg.solve(design.T @ design + penalty, design.T @ targets).astype(np.float64)
 
 
 def softmax(cases: Cases, ids: pd.Index) -> pd.DataFrame:

@@ -26,9 +26,11 @@ EXPORTS = {
         [[(T + 3600 * n) * 1000, "1", "1", "1", c, *"1111111"] for n, c in enumerate(["0.9998", "1.001"])]
     ),
     "kraken": f"{T},1,1,1,0.9998,50,2\n{T + 3600},1,1,0.98,1.001,70,3",
+    "kraken, saved again": f"{T}.0,1,1,1,0.9998,50,2,\n{T + 3600}.0,1,1,0.98,1.001,70,3,\n",
     "cryptodatadownload": f"a title\nUnix,Date,Symbol,Close\n{T + 3600},x,USDC/USD,1.001\n{T},x,USDC/USD,0.9998\n",
     "its older hours": "a title\nDate,Symbol,Close\n2024-01-14 12-AM,USDCUSD,1.001\n2024-01-13 11-PM,USDCUSD,0.9998\n",
-    "yfinance": "Price,Close,Open\nTicker,USDC-USD,USDC-USD\nDatetime,,\n2024-01-13 23:00:00+00:00,0.9998,1\n2024-01-13 19:00:00-05:00,1.001,1\n",
+    "yfinance": "Price,Close,Open\nTicker,USDC-USD,USDC-USD\nDatetime,,\n"
+    "2024-01-13 23:00:00+00:00,0.9998,1\n2024-01-13 19:00:00-05:00,1.001,1\n",
     "german": "Time;Close;Volume\r\n13.01.2024 23:00;0,9998;1.200\r\n;;\r\n14.01.2024 00:00;1,001;1.300,5\r\n",
     "american": 'Date,Close ($)\n1/13/24 11:00 PM," $0.9998 "\nDate,Close ($)\n1/14/24 12:00 AM,$1.0010\n',
     "british": "date\tprice\n13/01/2024 23:00\t0.9998\n14/01/2024 00:00\t1.001\n14/01/2024 01:00\t#N/A\n",
@@ -107,6 +109,7 @@ def test_finer_bars_are_resampled_in_any_order(tmp_path_factory, order):
         ("time,close\n2024-01-01 00:00,1\n2024-13-01 01:00,1\n", "line 3: .*not a time"),
         ("time,close\n7,1\n", "line 2: .*between the years"),
         (f"time,close,volume\n{T},0.9998,5\n{T + 3600},0.9", "line 3: .*cut short"),
+        (f"time,symbol,close\n{T},USDC,1\n{T + 3600},USDÇ,1\n", "line 3: .*not a ticker"),
         (f"time,close,close\n{T},1,1\n", "close appears twice"),
         (f"time,symbol,close\n{T},USDT/EUR,0.9\n", "priced in EUR"),
         ('{"Response":"Error","Message":"over the limit"}', "error from CryptoCompare: over the limit"),

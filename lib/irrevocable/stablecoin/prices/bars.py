@@ -1,5 +1,6 @@
 """From files to a `Market`: hourly bars in order of time, with every departure from the files noted."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -69,10 +70,8 @@ def _coins(file: Path, wanted: str | None, alone: bool, notes: list[str]) -> Ite
             raise InputError("the file holds no prices", file)
         rows = _values(table.cells, file)
         if "symbol" in table.cells and table.cells["symbol"].notna().any():
-            column = table.cells["symbol"]
-            cells.refuse(column.isna(), column, "is empty; name the coin in every row", file)
-            pairs = {name: symbols.pair(str(name), file) for name in column.unique()}
-            coins = column.map({name: coin for name, (coin, _) in pairs.items()})
+            pairs = _pairs(table.cells["symbol"], file)
+            coins = table.cells["symbol"].map({name: coin for name, (coin, _) in pairs.items()})
             found = list(pairs.values())
             yield from ((str(coin), part) for coin, part in rows.groupby(coins))
         else:
@@ -80,6 +79,14 @@ def _coins(file: Path, wanted: str | None, alone: bool, notes: list[str]) -> Ite
             found = [(wanted if wanted and alone and not table.ticker else coin, quote)]
             yield found[0][0], rows
         notes += [f"{coin}: prices are in {quote}, which is taken as $1." for coin, quote in found if quote != "USD"]
+
+
+def _pairs(column: pd.Series, file: Path) -> dict[object, tuple[str, str]]:
+    """The coin and quote of each ticker in a column."""
+    cells.refuse(column.isna(), column, "is empty; name the coin in every row", file)
+    odd = [name for name in column.unique() if not re.fullmatch(r"[\w\s./:-]{1,40}", str(name), re.ASCII)]
+    cells.refuse(column.isin(odd), column, "is not a ticker such as USDC or USDC/USD", file)
+    return {name: symbols.pair(str(name), file) for name in column.unique()}
 
 
 def _values(table: pd.DataFrame, file: Path) -> pd.DataFrame:
@@ -144,14 +151,15 @@ def _merge(coin: str, parts: dict[Path, pd.DataFrame]) -> pd.DataFrame:
 
 
 def _read_supply(file: Path) -> dict[str, pd.Series]:
-    records = read_records(file, required=("date", "symbol", "supply_usd"))
     names = ("date", "symbol", "supply_usd")
+    records = read_records(file, required=names)
     text = pd.DataFrame([[record.text(name) for name in names] for record in records], columns=names)
     text.index = pd.Index([record.line for record in records])
     if not text.index.is_unique:  # JSON on one line
         text.index = pd.RangeIndex(1, len(text) + 1)
     days = pd.to_datetime(cells.times(text["date"], file), unit="s", utc=True).dt.floor("D")
     amounts = cells.numbers(text["supply_usd"], cells.decimal_mark(text["supply_usd"], file), file)
-    rows = pd.DataFrame({"day": days, "symbol": text["symbol"].str.upper(), "supply": amounts}).drop_duplicates()
+    coins = text["symbol"].map({name: coin for name, (coin, _) in _pairs(text["symbol"], file).items()})
+    rows = pd.DataFrame({"day": days, "symbol": coins, "supply": amounts}).drop_duplicates()
     cells.refuse(rows.duplicated(["day", "symbol"]), text["date"], "is a conflicting duplicate for its coin", file)
     return {str(coin): part.set_index("day")["supply"] for coin, part in rows.groupby("symbol")}

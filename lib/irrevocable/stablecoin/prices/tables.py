@@ -27,8 +27,9 @@ HEADINGS = {
     "volume": ("volume", "volumefrom", "volume_base"),
 }
 _BAR = ["time", "open", "high", "low", "close"]
-# Files without a header, by their number of columns: Binance's klines, and Kraken's archive and API.
-LAYOUTS = {12: [*_BAR, "", "", "volume_usd", *[""] * 4], 7: [*_BAR, "volume", ""], 8: [*_BAR, "", "volume", ""]}
+# Files without a header, by their number of columns: Binance's klines, and Kraken's archive.
+LAYOUTS = {12: [*_BAR, "", "", "volume_usd", *[""] * 4], 7: [*_BAR, "volume", ""]}
+JSON_LAYOUTS = LAYOUTS | {8: [*_BAR, "", "volume", ""]}  # Kraken's API adds a mean price
 _UNIT = re.compile(r"_?[(\[](?:utc|gmt|usd|us\$|\$|s|ms)[)\]]$|_(?:utc|gmt)$")
 
 
@@ -54,8 +55,8 @@ def read_table(path: Path) -> list[Table]:
         if not _time(names):  # pandas writes an unnamed index so
             names[0] = "time"
         return [Table(_select(_body(text, header, header.line, names, path), names, path, header.line))]
-    if first := find_header(text, lambda cells: len(cells) in LAYOUTS and bool(re.fullmatch(r"\d{10,19}", cells[0]))):
-        names = LAYOUTS[len(first.names)]
+    if first := find_header(text, _is_bare_bar):
+        names = LAYOUTS[_width(first.names)]
         return [Table(_select(_body(text, first, first.line - 1, names, path), names, path, first.line))]
     start = text.strip().split("\n", 1)[0][:80]
     cause = f"found no header with a time (UTC) and a close, such as timestamp,close; the file starts with {start!r}"
@@ -76,6 +77,14 @@ def _is_header(names: list[str]) -> bool:
 
 def _is_yfinance(names: list[str]) -> bool:
     return names[:1] == ["price"] and "close" in names and not _time(names)
+
+
+def _width(cells: list[str]) -> int:
+    return max((place for place, cell in enumerate(cells, 1) if cell), default=0)
+
+
+def _is_bare_bar(cells: list[str]) -> bool:
+    return _width(cells) in LAYOUTS and bool(re.fullmatch(r"\d{10,19}(\.0+)?", cells[0]))
 
 
 def _body(text: str, header: Header, skip: int, names: list[str], path: Path) -> pd.DataFrame:
@@ -137,7 +146,7 @@ def _with_clock(dates: pd.Series, clock: pd.Series) -> pd.Series:
 
 def _from_yfinance(text: str, header: Header, path: Path) -> list[Table]:
     """yfinance heads each column with a field and a ticker, in either order, and names the times on a third row."""
-    top = list(csv.reader(text.split("\n", header.line + 2)[: header.line + 2], delimiter=header.delimiter))
+    top = list(csv.reader(text.split("\n", header.line + 5)[: header.line + 5], delimiter=header.delimiter))
     labels = [column_name(row[0]) if row else "" for row in top]
     if "ticker" not in labels:
         raise InputError("this looks like a yfinance download without its Ticker row", path, header.line)
@@ -150,7 +159,8 @@ def _from_yfinance(text: str, header: Header, path: Path) -> list[Table]:
         names = [
             "volume_usd" if name == "volume" else name for name in names
         ]  # Yahoo counts a coin's volume in dollars
-        tables.append(Table(_select(rows, names, path, header.line), ticker))
+        if "close" in names:
+            tables.append(Table(_select(rows, names, path, header.line), ticker))
     return tables
 
 
@@ -168,8 +178,8 @@ def _from_json(text: str, path: Path) -> pd.DataFrame:
     if value and isinstance(value, list) and all(isinstance(item, dict) for item in value):
         rows = pd.DataFrame([{column_name(key): cell for key, cell in item.items()} for item in value])
         names = _plain(list(rows.columns))
-    elif value and isinstance(value, list) and any(_all_of_length(value, width) for width in LAYOUTS):
-        rows, names = pd.DataFrame(value), LAYOUTS[len(value[0])]
+    elif value and isinstance(value, list) and any(_all_of_length(value, width) for width in JSON_LAYOUTS):
+        rows, names = pd.DataFrame(value), JSON_LAYOUTS[len(value[0])]
     else:
         raise InputError("found no single list of bars in this JSON", path)
     rows.index += 1
