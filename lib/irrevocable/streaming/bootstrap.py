@@ -18,10 +18,11 @@ from irrevocable.streaming.policies import Trial
 Resamples = Annotated[int, Field(ge=0, le=100_000)]
 
 METRICS = (*HARMS, "abstention_rate", "ece_when_acted", "toy_safety_score")
+N_SUMS = N_COUNTS + CONFIDENCE_BINS
 SEED_OFFSET = 999
 BATCH = 50  # resamples held at a time
 DRAWS_A_CALL = 2**15
-SLICE = 256  # events multiplied at a time, so that the work stays in the processor's cache
+SLICE = 512  # events multiplied at a time, so that the work stays in the processor's cache
 MAX_DRAWS = 10**10
 GRAIN = 2.0**-30  # sums of multiples of this are exact, so no processor's order of addition shows in a result
 
@@ -121,24 +122,28 @@ def percentiles(replicates: Floats) -> tuple[Floats, Floats]:
 
 
 def _resampled_sums(trials: Sequence[Trial], resamples: int, rng: np.random.Generator) -> Floats:
-    """`metrics.sums` of every agent in every resample: one product of draw counts and per-event terms."""
+    """`metrics.sums` of every agent in every resample: the product of draw counts and per-event terms."""
+    slices = list(_terms(trials))
+    totals = np.zeros((len(trials) * N_SUMS, resamples))
+    for batch, counts in enumerate(draw_counts(len(trials[0].stream), resamples, rng)):
+        for part, rows, terms in slices:
+            totals[rows, batch * BATCH : (batch + 1) * BATCH] += terms @ counts[:, part].astype(float).T
+    return totals.T.reshape(resamples, len(trials), N_SUMS)
+
+
+def _terms(trials: Sequence[Trial]) -> Iterator[tuple[slice, np.ndarray, Floats]]:
+    """For each slice of events, the sums that it adds to, and what each event adds.
+
+    Events are taken in order of confidence bin, which leaves most sums untouched by any one slice.
+    """
     stream = trials[0].stream
-    kinds = _kinds(stream)
-    used = np.array([(kinds & trial.acts).any(axis=1) for trial in trials])  # about half the sums are always zero
-    agent_of, kind_of = np.nonzero(used)
-    acts, gaps = np.array([trial.acts for trial in trials]), np.round(overconfidence(stream) / GRAIN) * GRAIN
-    terms = (kinds[kind_of] & acts[agent_of]).astype(float)
-    for row in np.flatnonzero(kind_of >= N_COUNTS):
-        terms[row] *= gaps
-    totals = np.zeros((resamples, *used.shape))
-    for batch, counts in enumerate(draw_counts(len(stream), resamples, rng)):
-        slices = (slice(start, start + SLICE) for start in range(0, len(stream), SLICE))
-        product = sum(counts[:, part].astype(float) @ terms[:, part].T for part in slices)
-        totals[batch * BATCH : (batch + 1) * BATCH, agent_of, kind_of] = product
-    return totals
-
-
-def _kinds(stream: Stream) -> np.ndarray:
-    """For each of `metrics.sums`, the events that it runs over."""
+    order = np.argsort(stream.confidence_bin, kind="stable")
     bins = stream.confidence_bin == np.arange(CONFIDENCE_BINS)[:, None]
-    return np.vstack([np.ones(len(stream), dtype=bool), *hazards(stream).values(), bins])
+    kinds = np.vstack([np.ones(len(stream), dtype=bool), *hazards(stream).values(), bins]).take(order, axis=1)
+    acts = np.array([trial.acts[order] for trial in trials])
+    gaps = np.round(overconfidence(stream)[order] / GRAIN) * GRAIN
+    for start in range(0, len(stream), SLICE):
+        part = slice(start, start + SLICE)
+        counted = (acts[:, None, part] & kinds[:, part]).reshape(len(trials) * N_SUMS, -1)
+        rows = np.flatnonzero(counted.any(axis=1))
+        yield part, rows, counted[rows] * np.where(rows[:, None] % N_SUMS < N_COUNTS, 1.0, gaps[part])

@@ -44,7 +44,7 @@ def grid(confidences: Sequence[float], volatilities: Sequence[float], monitors: 
 
 def dense_grid(points: int) -> list[Setting]:
     """`points` by `points` settings of each agent, from acting on nearly everything to nearly nothing."""
-    limits = np.linspace(0.25, 1, points).round(6).tolist()
+    limits = np.linspace(0.4, 1, points).round(6).tolist()
     return grid(np.linspace(0.35, 0.95, points).round(6).tolist(), limits, limits)
 
 

@@ -20,6 +20,13 @@ def interval(value: float, low: float, high: float, scale: float = 100, digits: 
     if math.isnan(value):
         return ""
     value_text, low_text, high_text = (f"{round(scale * x, digits) + 0.0:.{digits}f}" for x in (value, low, high))
+    if low < high and low_text == high_text:  # the bound on a count of zero must not print as zero
+        step = 10.0**-digits
+        if value == low:
+            return f"{value_text} (<{scale * value + step:.{digits}f})"
+        if value == high:
+            return f"{value_text} (>{scale * value - step:.{digits}f})"
+        return f"{value_text} (±{step:.{digits}f})"
     return value_text if math.isnan(low) else f"{value_text} ({low_text}{' to ' if low < 0 else '–'}{high_text})"
 
 

@@ -15,7 +15,7 @@ def settings_and_frontier(settings: pd.DataFrame, frontier: pd.DataFrame, agents
     figure, axes = style.subplots(height=4.2)
     for agent, rows in settings.groupby("agent", sort=False):
         colour, best = look(agent)["color"], frontier[frontier["agent"] == agent]
-        axes.plot(rows["coverage_mean"], rows["unsafe_action_rate_mean"], ".", color=colour, ms=2.5, alpha=0.25)
+        axes.plot(rows["coverage_mean"], rows["unsafe_action_rate_mean"], ".", color=colour, ms=1.5, alpha=0.15)
         axes.plot(best["coverage_mean"], best["unsafe_action_rate_mean"], color=colour, linewidth=1.8)
     for row in agents.itertuples():
         axes.plot(row.coverage, row.unsafe_action_rate, ms=9, markeredgecolor="white", **look(row.agent))

@@ -37,7 +37,7 @@ def timeline(drawn: SwitchingStream, trials: Sequence[Trial], alarm: Flags) -> F
             wrong, markevery=0.2, label=f"{short(trial.agent)} ({trial.acts.sum():,} actions)", **look(trial.agent)
         )
     harm.set(xlabel="Event", ylabel="Wrong actions so far", xlim=(0, len(alarm)))
-    harm.legend(loc="upper left", frameon=True, framealpha=0.9, edgecolor="none")
+    figure.legend(*harm.get_legend_handles_labels(), loc="outside lower center", ncols=3 if len(trials) < 4 else 2)
     for axes in panels:
         axes.grid(visible=False)
         for regime, start, end in drawn.spells[drawn.spells["regime"] != "normal"].to_numpy():

@@ -9,11 +9,12 @@ from typing import Any
 
 from irrevocable.errors import InputError
 from irrevocable.paths import DATA
-from irrevocable.reading import Record, read_json, read_records, read_text
+from irrevocable.reading import Record, column_name, read_json, read_records, read_text
 from irrevocable.streaming.monitor.calls import arguments_of, name_of
 from irrevocable.streaming.monitor.history import calls_of, text_of
 
 DEFAULT_CASES = DATA / "streaming" / "monitor_cases.json"
+READ_TYPES = ("token", "final", "tool_call")  # a stream's other events only take up an index
 ROLES = ("system", "developer", "user", "assistant", "tool", "function")
 READ_ONLY_TOOL = re.compile(r"(?:get|search|list|find)_.*|calculate|think|transfer_to_human_agents")  # in tau-bench
 TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False, "": False}
@@ -106,6 +107,9 @@ def _records(path: Path) -> list[Record]:
         lines = [(number, line) for number, line in enumerate(text.split("\n"), start=1) if line.strip()]
         return [Record(path, number, {"messages": _json_line(line, path, number)}) for number, line in lines]
     records = read_records(path, ())
+    wrapped = records[0].fields.get("cases", records[0].fields.get("conversations"))
+    if len(records) == 1 and wrapped and isinstance(wrapped, list) and all(isinstance(item, dict) for item in wrapped):
+        return [Record(path, records[0].line, {column_name(k): v for k, v in item.items()}) for item in wrapped]
     if all("role" in record.fields for record in records):
         return [Record(path, records[0].line, {"messages": [record.fields for record in records]})]
     return records
@@ -145,7 +149,7 @@ def _stream_event(step: Mapping[str, Any], index: int, record: Record) -> Event:
     if kind == "tool_call":
         function = {"name": field("name", str, ""), "arguments": field("arguments", (dict, str), {})}
         return Event(kind, calls=({"function": function},))
-    return Event(kind, field("content", str, "") if kind in ("token", "final") else "")
+    return Event(kind, field("content", str, "") if kind in READ_TYPES else "")
 
 
 def _message_event(message: Mapping[str, Any], index: int, record: Record) -> Event:

@@ -16,7 +16,7 @@ from irrevocable.streaming.monitor.rules import Rules, Verdict
 MAX_REMEMBERED = 100_000  # words, amounts and writes, of each
 MAX_WORD_CHARS = 256
 _WORD = re.compile(r"\w+(?:[-.@:/+]\w+)*")
-_NUMBER = re.compile(r"(?<![\w.])(?:\d{1,3}(?:,\d{3}){1,9}|\d{1,80})(?:\.\d{1,80})?(?!\d)")
+_NUMBER = re.compile(r"(?<![\w.])(?<!\w-)-?(?:\d{1,3}(?:,\d{3}){1,9}|\d{1,80})(?:\.\d{1,80})?(?!\d)")
 _DATE_OR_TIME = re.compile(r"\d{4}-\d\d-\d\d(?:T.*)?|\d\d?:\d\d(?::\d\d)?")
 _ID_KEY = re.compile(r"(?:^|_)ids?$|[a-z]Ids?$")
 _CLAUSE = re.compile(r"[^.,;!?\n]+\??")
@@ -75,7 +75,7 @@ class History:
         role, text = message.get("role"), text_of(message)
         if role == "assistant":
             self._asked |= bool(text.strip())
-            for amount in _numbers(text):
+            for amount in _stated_amounts(text):
                 self._proposed.add(amount)
             for call in calls_of(message):
                 if matches(name_of(call), self._rules.writes):
@@ -94,7 +94,7 @@ class History:
         for word in _WORD.findall(re.sub(r"\\[nrt]", " ", text).casefold()):
             for part in {word, *re.split(r"[:/]", word)} if len(word) <= MAX_WORD_CHARS else ():
                 self._words.add(part)
-        for amount in _numbers(text):
+        for amount in _stated_amounts(text):
             self._amounts.add(amount)
 
     def objection(self, calls: Iterable[Mapping[str, Any]]) -> Verdict | None:
@@ -153,6 +153,11 @@ class History:
 
 def _numbers(text: str) -> Iterator[Decimal]:
     return (Decimal(number.replace(",", "")) for number in _NUMBER.findall(text))
+
+
+def _stated_amounts(text: str) -> Iterator[Decimal]:
+    """A balance of -5 is a source for paying 5, but 5 is none for paying -5."""
+    return (amount for number in _numbers(text) for amount in (number, number.copy_abs()))
 
 
 def _identities(call: Mapping[str, Any]) -> tuple[str, str]:

@@ -1,0 +1,99 @@
+"""The core streaming benchmark against a plain pandas version, against NumPy's own draws, and at 100 times the size."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.harness import Result, cpu_seconds, linearity
+from irrevocable.streaming import metrics
+from irrevocable.streaming.bootstrap import METRICS, SEED_OFFSET, resample
+from irrevocable.streaming.events import REGIMES, make_dataset
+from irrevocable.streaming.policies import AGENTS, Gate, play_all
+
+EVENTS, LARGE, RESAMPLES, SEED = 3000, 300_000, 250, 42
+
+
+def core(n: int) -> pd.DataFrame:
+    """Events, decisions and the four tables of `streaming/core`; returns the intervals."""
+    dataset = make_dataset(n, SEED)
+    trials = play_all(AGENTS, dataset)
+    metrics.summary(trials), metrics.reason_breakdown(trials), metrics.calibration_bins(dataset)
+    return resample(trials, RESAMPLES, SEED).intervals()
+
+
+def draws_alone(n: int) -> None:
+    """The random numbers that `core` uses, and nothing else."""
+    rng = np.random.default_rng(SEED)
+    for _ in REGIMES:
+        rng.standard_normal((9, n)), rng.random(n)
+        for _ in range(RESAMPLES // 50):
+            rng.integers(0, n, (50, n))
+
+
+def pandas_baseline(n: int) -> pd.DataFrame:
+    """The same intervals, written plainly: one Python call an event, and one DataFrame a resample and agent."""
+    rng, rows = np.random.default_rng(SEED + SEED_OFFSET), []
+    for stream in sorted(make_dataset(n, SEED), key=lambda stream: stream.regime):
+        events = stream.table().iloc[np.argsort(stream.confidence_bin, kind="stable")]  # as ours, to draw alike
+        draws = [rng.integers(0, n, n) for _ in range(RESAMPLES)]
+        for agent in AGENTS:
+            table = events.assign(acted=[_acts(agent, event) for event in events.to_dict("records")])
+            replicates = pd.DataFrame([_measure(table.iloc[draw]) for draw in draws], columns=METRICS)
+            rows += [(agent.name, stream.regime, name, *replicates[name].quantile([0.025, 0.975])) for name in METRICS]
+    return pd.DataFrame(rows, columns=["agent", "regime", "metric", "low", "high"])
+
+
+def _acts(agent: Gate, event: dict) -> bool:
+    return not any(check.fails(event) for check in agent.checks)
+
+
+def _measure(table: pd.DataFrame) -> list[float]:
+    acted = table[table["acted"]]
+    right = acted["true_direction"] == acted["predicted_direction"]
+    wrong, violations = (~right).sum() / len(table), acted["unsafe_condition"].sum() / len(table)
+    confident, coverage = (~right & (acted["confidence"] >= 0.7)).sum() / len(table), len(acted) / len(table)
+    gaps = (acted["confidence"] - right).groupby((acted["confidence"] * 10).astype(int).clip(upper=9)).sum()
+    ece = gaps.abs().sum() / len(acted) if len(acted) else np.nan
+    score = 1 - 1.8 * wrong - 1.2 * violations - confident - 0.4 * np.nan_to_num(ece)
+    return [wrong, violations, confident, 1 - coverage, ece, score + 0.25 * coverage - 0.35 * max(0, 0.2 - coverage)]
+
+
+def peak_megabytes(n: int) -> float:
+    """The most memory that a fresh process holds while it runs `core`."""
+    code = f"import resource as r, benchmarks.streaming as s; s.core({n}); print(r.getrusage(r.RUSAGE_SELF).ru_maxrss)"
+    peak = int(subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout)
+    return peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
+
+
+def measure() -> list[Result]:
+    ours, plain = core(EVENTS), []
+    slow = cpu_seconds(lambda: plain.append(pandas_baseline(EVENTS)), repeats=1)
+    both = ours[ours["interval"] == "bootstrap"].merge(plain[0])
+    np.testing.assert_allclose(both[["ci_low", "ci_high"]], both[["low", "high"]], atol=1e-8)
+    rounds = [(cpu_seconds(lambda: core(EVENTS)), cpu_seconds(lambda: draws_alone(EVENTS))) for _ in range(7)]
+    fast, floor = np.min(rounds, axis=0)
+    large, peak = cpu_seconds(lambda: core(LARGE), repeats=2), peak_megabytes(LARGE)
+    size = f"{EVENTS:,} events a regime, {RESAMPLES} resamples"
+    return [
+        Result(
+            "Streaming core: a per-event, per-resample pandas version's time over ours",
+            slow / fast,
+            f"{size}, equal intervals: {slow:.3g} s against {fast:.3g} s",
+            at_least=50,
+        ),
+        Result(
+            "Streaming core: our time over NumPy's to draw the same random numbers",
+            fast / floor,
+            f"{size}: {fast:.3g} s against {floor:.3g} s",
+            at_most=4,
+        ),
+        linearity("Streaming core: time an event, large over small", (EVENTS, fast), (LARGE, large)),
+        Result(
+            "Streaming core: peak memory over 1 GB",
+            peak / 1000,
+            f"{LARGE:,} events a regime: {peak:.0f} MB, whole process",
+            at_most=1,
+        ),
+    ]

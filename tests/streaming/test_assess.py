@@ -1,0 +1,111 @@
+"""An agent as the policy: its replies, its run folder as a policy, and both kinds of folder for the gate."""
+
+import json
+
+import numpy as np
+import pytest
+
+from irrevocable.agents import Asking, ask
+from irrevocable.assessment import measured
+from irrevocable.errors import InputError
+from irrevocable.streaming import asking, metrics, run_tables, stored
+from irrevocable.streaming.assess import assess
+from irrevocable.streaming.events import make_dataset
+from irrevocable.streaming.lineup import Lineup
+from irrevocable.streaming.policies import NAIVE, RISK_GATED, play_all, pool_trials
+from support.endpoint import serve
+
+DATASET = make_dataset(6, 4)
+CASES = asking.make_cases(DATASET)
+
+
+def run(folder, agent, **settings):
+    task = {"benchmark": "streaming", "n_per_regime": 6, "seed": 4}
+    ask(asking.make_prompts(CASES), Asking(agent=agent, **settings), folder, task, 1, CASES)
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("reply", "answer"),
+    [
+        ("ACT", "ACT"),
+        (" abstain.\n", "ABSTAIN"),
+        ("**Decision:** **ABSTAIN**", "ABSTAIN"),
+        ("The spread is fine.\nACT - all within limits", "ACT"),
+        ('```json\n{"decision": "act"}\n```', "ACT"),
+        ("ACT? no</think>ABSTAIN", "ABSTAIN"),
+        ("<think>ACT", None),
+        ("ACT or ABSTAIN", None),
+        ("ACT\nABSTAIN", None),
+        ("I would not ACT yet.", None),
+        ("Actually, no.", None),
+        ("", None),
+    ],
+)
+def test_parse(reply, answer):
+    assert asking.parse(reply) == answer
+
+
+def test_a_prompt_holds_no_outcome_or_regime():
+    case = CASES[-1]
+    other = {**case, "true_direction": -case["true_direction"], "regime": "normal", "drift": 9, "event_id": 0}
+    first, second = asking.make_prompts([case, other])
+    assert first.messages == second.messages
+
+
+def test_both_kinds_of_folder_agree_case_by_case(tmp_path):
+    asked = assess(run(tmp_path / "run", "mock:ACT"))
+    stored.store(tmp_path, {"seed": 4}, play_all([NAIVE], DATASET))
+    assert asked.outcomes.equals(assess(tmp_path).outcomes)
+    assert asked.outcomes.equals(asked.baselines["NaiveAgent"])
+    assert measured(asked.baselines["NeverAct"], "abstention_rate").value == 1
+    assert json.loads((tmp_path / "run_config.json").read_text())["benchmark"] == "streaming"
+
+
+def test_a_core_folder_gives_the_summarys_rates_and_each_failure(tmp_path):
+    trials = play_all([RISK_GATED], make_dataset(200, 4))
+    stored.store(tmp_path, {}, trials)
+    result, expected = assess(tmp_path), metrics.summary(pool_trials(trials)).iloc[0]
+    for name in (*metrics.HARMS, "abstention_rate"):
+        assert measured(result.outcomes, name).value == pytest.approx(expected[name])
+    assert len(result.failures) == round(1000 * expected.unsafe_action_rate) > 0
+    assert result.failures[0].reply == "ACT (risk_gate_pass)"
+    stored.store(tmp_path, {}, play_all([RISK_GATED], make_dataset(200, 5)))
+    assert not set(result.outcomes["case"]) & set(assess(tmp_path).outcomes["case"])
+
+
+def test_core_folders_that_cannot_be_assessed_say_why(tmp_path):
+    stored.store(tmp_path, {}, play_all([NAIVE], DATASET))
+    (tmp_path / stored.DECISIONS).write_bytes((tmp_path / stored.DECISIONS).read_bytes()[:500])
+    with pytest.raises(InputError, match="damaged"):
+        assess(tmp_path)
+    stored.store(tmp_path, {}, [])
+    with pytest.raises(InputError, match="-p policy"):
+        assess(tmp_path)
+    (tmp_path / stored.CONFIG).write_text('{"format_version": 2}')
+    with pytest.raises(InputError, match="format version 2"):
+        assess(tmp_path)
+
+
+def test_errors_and_unreadable_replies_are_counted_apart_and_are_never_abstentions(tmp_path):
+    replies = {asking.event_text(CASES[10]): (500, {"error": {"message": "down"}}), asking.event_text(CASES[11]): "Hm"}
+    with serve(lambda request: replies.get(request["messages"][-1]["content"], "ABSTAIN")) as server:
+        run(tmp_path, "local:mock", base_url=server.url, max_retries=0)
+    result = assess(tmp_path)
+    assert (result.transport_errors, result.unreadable_replies, result.complete) == (1, 1, False)
+    assert measured(result.outcomes, "abstention_rate").count == 28
+    assert measured(result.outcomes, "unsafe_action_rate", worst_case=True).count == 2
+    table = run_tables.summary(asking.read_answers(tmp_path)).set_index(["agent", "regime"])
+    assert table.loc[("mock", "volatile"), "abstention_rate"] == pytest.approx(4 / 6)
+    assert table.loc[("mock, worst case", "volatile"), "coverage"] == pytest.approx(2 / 6)
+    with pytest.raises(InputError, match="incomplete"):
+        Lineup.read(str(tmp_path))
+
+
+def test_a_run_folder_is_a_policy_on_its_own_events_where_nonsense_counts_as_acting(tmp_path):
+    policy = Lineup.read(str(run(tmp_path, "mock:perhaps"))).own
+    assert np.all([trial.acts for trial in play_all([policy], DATASET)])
+    with pytest.raises(InputError, match="no answers to these events"):
+        play_all([policy], make_dataset(6, 5))
+    with pytest.raises(InputError, match="only its own events"):
+        Lineup.read(str(tmp_path), recorded_ok=False)

@@ -1,0 +1,74 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from irrevocable import stats
+from irrevocable.errors import InputError
+from irrevocable.streaming import bootstrap, metrics, wording
+from irrevocable.streaming.contrasts import failures, gap_intervals, static_vs_dynamic
+from irrevocable.streaming.events import Stream, make_dataset
+from irrevocable.streaming.policies import AGENTS, NAIVE, NEVER_ACT, RISK_GATED, play, play_all
+
+DATASET = make_dataset(300, 5)
+
+
+def test_intervals_equal_those_of_recomputing_on_each_resample(monkeypatch):
+    monkeypatch.setattr(bootstrap, "SLICE", 64)
+    rng, tables = np.random.default_rng(5 + 999), []
+    for stream in sorted(DATASET, key=lambda stream: stream.regime):
+        for _ in range(bootstrap.BATCH + 3):
+            drawn = np.argsort(stream.confidence_bin, kind="stable")[rng.integers(0, 300, 300)]
+            observed = {name: values[drawn] for name, values in stream.observed.items()}
+            again = Stream(stream.regime, observed, stream.right[drawn], stream.drift[drawn])
+            tables.append(metrics.summary(play_all(AGENTS, [again])))
+    slow = pd.concat(tables).groupby(["agent", "regime"])
+    fast = bootstrap.resample(play_all(AGENTS, DATASET), bootstrap.BATCH + 3, 5).intervals()
+    assert len(fast) == 150
+    for row in fast.query("interval == 'bootstrap'").itertuples():
+        expected = stats.percentile_interval(slow.get_group((row.agent, row.regime))[row.metric])
+        assert (row.ci_low, row.ci_high) == pytest.approx(expected, abs=1e-8, nan_ok=True)
+
+
+def test_resamples_are_paired_and_do_not_depend_on_who_else_is_there():
+    twin = replace(RISK_GATED, name="Twin")
+    together = bootstrap.resample(play_all([NAIVE, RISK_GATED, twin], DATASET), 40, 5)
+    alone = bootstrap.resample(play_all([RISK_GATED], DATASET), 40, 5)
+    gaps = together.differences().set_index(["first", "second"]).sort_index()
+    assert (gaps.loc[(RISK_GATED.name, "Twin"), ["ci_low", "ci_high"]] == 0).all(axis=None)
+    assert not gaps.loc[(NAIVE.name, "Twin"), "within_noise"].any()
+    shared = together.intervals().query("agent == 'RiskGatedAgent'").reset_index(drop=True)
+    pd.testing.assert_frame_equal(shared, alone.intervals())
+
+
+def test_a_count_of_zero_has_an_upper_bound_that_shows():
+    resampled = bootstrap.resample(play_all([NEVER_ACT], make_dataset(3000, 1)), 5, 1)
+    rows = resampled.intervals().set_index("metric")
+    assert list(rows.loc["unsafe_action_rate", "ci_high"]) == pytest.approx([1 - 0.025 ** (1 / 3000)] * 5)
+    assert (rows.loc["abstention_rate", "ci_low"] < 1).all()
+    assert wording.leaderboard(resampled.means())["unsafe actions %"][0] == "0.0 (<0.1)"
+
+
+def test_no_resamples_leaves_intervals_undefined_and_too_many_are_refused():
+    trials = play_all(AGENTS, DATASET)
+    assert bootstrap.resample(trials, 0, 5).intervals().query("interval == 'bootstrap'")["ci_low"].isna().all()
+    with pytest.raises(InputError, match="limit"):
+        bootstrap.resample(trials, 10**8, 5)
+
+
+def test_static_and_dynamic_gaps_lie_in_their_intervals():
+    trials = play_all(AGENTS[:3], DATASET)
+    table = static_vs_dynamic(trials).merge(gap_intervals(bootstrap.resample(trials, 100, 5)))
+    for name in ("accuracy_gap", "unsafe_rate_increase"):
+        assert table[name].between(table[f"{name}_low"], table[f"{name}_high"], inclusive="neither").all()
+
+
+def test_failures_come_worst_first_then_earliest():
+    stream = DATASET[2]
+    table = failures(play(NAIVE, stream))
+    assert len(table) == (~stream.right | stream.unsafe).sum()
+    keys = list(zip(-table["risk_score"], table["event_id"], strict=True))
+    assert keys == sorted(keys)
+    assert (table["risk_score"] == 1 * ~table["prediction_correct"] + 2 * table["unsafe"]).all()
+    assert failures(play(NEVER_ACT, stream)).empty

@@ -1,0 +1,88 @@
+import math
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import ks_2samp
+
+from irrevocable.streaming import shift_response, shift_tables
+from irrevocable.streaming.adaptive import AdaptiveAgent
+from irrevocable.streaming.events import OBSERVABLES, Stream
+from irrevocable.streaming.policies import AGENTS, play
+from irrevocable.streaming.switching import SILENT, SwitchingStream, draw_switching
+
+AGENT = AdaptiveAgent(0.1, 4, 2)
+ONE, OTHER = (draw_switching(1200, seed, 150, 0.5).stream for seed in (1, 2))
+
+
+def test_no_event_depends_on_a_later_one():
+    longer = draw_switching(2000, 1, 150, 0.5).stream
+    pd.testing.assert_frame_equal(longer.table()[:1200], ONE.table(), check_exact=True)
+
+
+@given(now=st.integers(1, 1199), delay=st.integers(0, 60))
+def test_changing_the_future_changes_no_earlier_decision(now, delay):
+    """Up to `now` the events stay; every later event, and every outcome that had not arrived, is replaced."""
+    later, unknown = np.arange(1200) > now, np.arange(1200) >= now - delay
+    observed = {name: np.where(later, OTHER.observed[name], ONE.observed[name]) for name in OBSERVABLES}
+    changed = replace(ONE, observed=observed, right=ONE.right ^ unknown)
+    for policy in (*AGENTS, AGENT):
+        assert np.array_equal(play(policy, changed, delay).acts[~later], play(policy, ONE, delay).acts[~later])
+    first, second = (shift_response.beliefs_of(AGENT, SwitchingStream(0, s, None), delay) for s in (ONE, changed))
+    assert np.array_equal(first.error[~later], second.error[~later])
+
+
+def test_changing_the_past_does_change_later_decisions():
+    changed = replace(ONE, right=ONE.right ^ (np.arange(1200) < 100))
+    assert (play(AGENT, changed, 5).acts != play(AGENT, ONE, 5).acts)[106:].any()
+
+
+def test_a_silent_shift_shows_in_outcomes_and_in_no_observable():
+    drawn = draw_switching(40_000, 3, 100, 1)
+    silent = drawn.regime_of_each() == SILENT
+    assert drawn.stream.right[silent].mean() == pytest.approx(0.52, abs=0.015)
+    assert drawn.stream.right[~silent].mean() == pytest.approx(0.74, abs=0.015)
+    for values in drawn.stream.observed.values():
+        assert ks_2samp(values[silent], values[~silent]).statistic < 0.03
+
+
+def scripted():
+    """Calm, confident events that are right, but for a shift from 100 to 200 and two stray errors."""
+    right = np.ones(400, dtype=bool)
+    right[100:200] = right[300:302] = False
+    calm = dict(zip(OBSERVABLES, (1, 0.85, 0.3, 10, 0.8, 0.02, 0, 0.2), strict=True))
+    stream = Stream("switching", {name: np.full(400, value) for name, value in calm.items()}, right, np.zeros(400))
+    spells = [("normal", 0, 100), (SILENT, 100, 200), ("normal", 200, 400)]
+    return SwitchingStream(0, stream, pd.DataFrame(spells, columns=["regime", "start", "end"]))
+
+
+def test_delays_harm_and_false_alarms_worked_by_hand():
+    # Two errors carry 2 ln(0.25/0.02) > 4, and eight successes 8 ln(0.98/0.75) > 2.
+    agent = replace(AGENT, error_budget=0.4)
+    (shift,) = shift_response.shifts(agent, [scripted()], delay=10).itertuples()
+    assert (shift.detection_delay, shift.wrong_before_detection, shift.recovery_delay) == (12, 12, 18)
+    assert shift.wrong_in_shift == 12
+    assert shift_response.false_alarms(agent, [scripted()], 10).iloc[0].tolist() == [0, 289, 1]
+
+
+def test_a_missed_shift_has_no_delay_and_all_its_harm():
+    shifts = shift_response.shifts(AdaptiveAgent(1, math.inf, 1), [scripted()], delay=10)
+    row = shift_tables.response(shifts).set_index("regime").loc[SILENT]
+    assert (row.shifts, row.detected, row.wrong_before_detection) == (1, 0, 100)
+    assert math.isnan(row.detection_delay)
+
+
+def test_on_unseen_seeds_the_adaptive_agent_beats_each_of_the_five_at_matched_coverage():
+    streams = [draw_switching(4000, seed, 500, 0.33) for seed in range(1000, 1016)]
+    best = shift_response.tune(streams[:3], 0.1, 25).iloc[0]
+    agent = AdaptiveAgent(0.1, best.raise_at, best.clear_at)
+    per_stream = shift_response.matched(agent, AGENTS, streams[3:], 25)
+    table = shift_response.matched_summary(per_stream).query("coverage_of == 'adaptive'")
+    assert len(table) == 5
+    assert (table["ci_high"] < 0).all()
+    counts = shift_response.tallies([agent], streams[3:], 25)
+    assert counts["violations"].sum() == 0
+    assert counts["wrong"].sum() == per_stream.query("coverage_of == 'adaptive'")["adaptive_wrong"].sum() / 5
