@@ -129,7 +129,7 @@ def _returns(close: Floats) -> Floats:
 
 
 def _hours(flags: NDArray[np.bool_]) -> Floats:
-    return flags.sum(axis=1, dtype=np.int16).astype(np.int64)
+    return flags.sum(axis=1, dtype=np.int16).astype(np.int64)  # a narrow sum is several times faster
 
 
 def _count(windows: Floats) -> Floats:
@@ -156,7 +156,8 @@ def _mean(windows: Floats) -> Floats:
 def _deviation(windows: Floats, ddof: int = 0) -> Floats:
     """The standard deviation, of at least a day's values."""
     count = _count(windows)
-    squares = _mean((windows - _mean(windows)[:, None]) ** 2) * count
+    errors = windows - _mean(windows)[:, None]
+    squares = np.square(errors, out=errors).sum(axis=1, where=~np.isnan(windows))
     return np.sqrt(_ratio(squares, np.where(count >= DAY, count - ddof, 0)))
 
 

@@ -96,7 +96,7 @@ def _values(table: pd.DataFrame, file: Path) -> pd.DataFrame:
     if volume := next((name for name in ("volume_usd", "volume") if name in table), None):
         amount = cells.numbers(table[volume].rename("volume"), mark, file)
         columns["volume_usd"] = amount if volume == "volume_usd" else amount * columns["close"]
-    return pd.DataFrame(columns)
+    return pd.DataFrame(columns, copy=False)
 
 
 def _hourly(rows: pd.DataFrame, file: Path, coin: str, notes: list[str]) -> pd.DataFrame:

@@ -26,6 +26,7 @@ HEADINGS = {
     "volume_usd": ("volume_usd", "volumeto", "quote_volume", "quote_asset_volume", "volume_usdt"),
     "volume": ("volume", "volumefrom", "volume_base"),
 }
+TOP_CHARACTERS = 100_000  # a header lies within these
 _BAR = ["time", "open", "high", "low", "close"]
 # Files without a header, by their number of columns: Binance's klines, and Kraken's archive.
 LAYOUTS = {12: [*_BAR, "", "", "volume_usd", *[""] * 4], 7: [*_BAR, "volume", ""]}
@@ -44,21 +45,22 @@ class Table:
 def read_table(path: Path) -> list[Table]:
     """One table, or one for each ticker of a yfinance download."""
     text = read_text(path)
-    if not text.strip():
+    if not text or text.isspace():
         raise InputError("the file is empty", path)
     if re.match(r'\s*(\{|\[\s*[\[{\]"])', text):
         return [Table(_from_json(text, path))]
-    if header := find_header(text, lambda names: _is_header(names) or _is_yfinance(names)):
+    top = text[:TOP_CHARACTERS]
+    if header := find_header(top, lambda names: _is_header(names) or _is_yfinance(names)):
         if _is_yfinance(header.names):
             return _from_yfinance(text, header, path)
         names = _plain(header.names)
         if not _time(names):  # pandas writes an unnamed index so
             names[0] = "time"
         return [Table(_select(_body(text, header, header.line, names, path), names, path, header.line))]
-    if first := find_header(text, _is_bare_bar):
+    if first := find_header(top, _is_bare_bar):
         names = LAYOUTS[_width(first.names)]
         return [Table(_select(_body(text, first, first.line - 1, names, path), names, path, first.line))]
-    start = text.strip().split("\n", 1)[0][:80]
+    start = top.strip().split("\n", 1)[0][:80]
     cause = f"found no header with a time (UTC) and a close, such as timestamp,close; the file starts with {start!r}"
     raise InputError(cause, path, 1)
 
@@ -89,30 +91,34 @@ def _is_bare_bar(cells: list[str]) -> bool:
 
 def _body(text: str, header: Header, skip: int, names: list[str], path: Path) -> pd.DataFrame:
     """The rows after the first `skip` lines, in numbered columns: as numbers where the closes are plain ones."""
-    body = "".join(text.split("\n", skip)[skip:])
-    if not body.strip():
+    lines = text[:TOP_CHARACTERS].split("\n", skip + 1)
+    above, first = "".join(line + "\n" for line in lines[:skip]), "".join(lines[skip : skip + 1])
+    if not re.compile(r"\S").search(text, len(above)):
         raise InputError("the file holds no prices", path)
-    width = len(names)
-    last = body.rsplit("\n", 1)[-1]
+    last = text[text.rfind("\n") + 1 :]
     if 1 < len(next(csv.reader([last], delimiter=header.delimiter), [])) < sum(map(bool, header.names)):
-        raise InputError("the last row is cut short", path, skip + body.count("\n") + 1)
-    spare = max(width, body.split("\n", 1)[0].count(header.delimiter) + 1) + 1
-    options = {"sep": header.delimiter, "names": range(spare), "skip_blank_lines": False, "skipinitialspace": True}
-    data = body.encode()
+        raise InputError("the last row is cut short", path, text.count("\n") + 1)
+    width, data = len(names), io.BytesIO(text.encode())
+
+    def read(dtype: str | None) -> pd.DataFrame:
+        data.seek(len(above.encode()))
+        columns = range(max(width, first.count(header.delimiter) + 1) + 1)  # a spare one shows overlong rows
+        options = {"skip_blank_lines": False, "skipinitialspace": " " in text, "low_memory": False}
+        return pd.read_csv(data, sep=header.delimiter, names=columns, dtype=dtype, **options)
+
     try:
-        rows = pd.read_csv(io.BytesIO(data), low_memory=False, **options)
-        closes = [place for place, name in enumerate(names) if name in HEADINGS["close"]]
-        if any(rows[place].dtype.kind not in "iuf" for place in closes):
-            rows = pd.read_csv(io.BytesIO(data), dtype="str", **options)
+        rows = read(None)
+        if any(rows[place].dtype.kind not in "iuf" for place, name in enumerate(names) if name in HEADINGS["close"]):
+            rows = read("str")
     except pd.errors.ParserError as error:
         found = re.search(r"(line|row) (\d+)", str(error))
         line = skip + int(found[2]) + (found[1] == "row") if found else None
         cause = "a quotation mark is never closed" if "EOF" in str(error) else "there are more cells than headings"
         raise InputError(cause, path, line) from None
     rows.index += skip + 1
-    if (extra := rows.iloc[:, width:].notna().any(axis=1)).any():
+    if (extra := rows.iloc[:, width:].notna().to_numpy().any(axis=1)).any():
         cause = f"there are more cells than headings; quote any value that holds {header.delimiter!r}"
-        raise InputError(cause, path, int(extra.idxmax()))
+        raise InputError(cause, path, skip + 1 + int(extra.argmax()))
     return rows.iloc[:, :width]
 
 
@@ -122,7 +128,7 @@ def _select(rows: pd.DataFrame, names: list[str], path: Path, line: int) -> pd.D
     for name in chosen.values():
         if name and names.count(name) > 1:
             raise InputError(f"the column {name} appears twice", path, line)
-    cells = pd.DataFrame({key: rows.iloc[:, names.index(name)] for key, name in chosen.items() if name})
+    cells = pd.DataFrame({key: rows.iloc[:, names.index(name)] for key, name in chosen.items() if name}, copy=False)
     if "time" not in cells or "close" not in cells:
         raise InputError(f"found no time and close among {', '.join(names)[:200]}", path, line)
     clock = next((rows.iloc[:, names.index(name)] for name in ("time", "hour") if name in names), None)
@@ -131,9 +137,10 @@ def _select(rows: pd.DataFrame, names: list[str], path: Path, line: int) -> pd.D
     if cells["close"].dtype.kind not in "iuf":
         headings = pd.Series(_plain([column_name(str(cell)[:40]) for cell in cells["close"]]), cells.index)
         cells = cells[headings != chosen["close"]]
-    suspect = cells[cells["close"].isna()]
-    times = suspect["time"].astype("str").fillna("").str.strip()
-    return cells.drop(suspect.index[(times == "") | times.str.startswith("#")])
+    if not (priceless := cells["close"].isna()).any():
+        return cells
+    times = cells.loc[priceless, "time"].astype("str").fillna("").str.strip()
+    return cells.drop(times.index[(times == "") | times.str.startswith("#")])
 
 
 def _with_clock(dates: pd.Series, clock: pd.Series) -> pd.Series:
