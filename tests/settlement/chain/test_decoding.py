@@ -88,6 +88,7 @@ def test_a_later_line_takes_a_transfer_back():
         ({"transaction": "0xabc"}, "node's reply"),
         ({"transaction": {"hash": "0x1"}}, "has no from"),
         ({"receipt": [1]}, "not laid out"),
+        ({"chain": "anvil."}, "plain letters"),
         ({"head": 1.5}, "whole number"),
     ],
 )

@@ -5,11 +5,13 @@ from functools import partial
 import pandas as pd
 import pytest
 
+from irrevocable.errors import InputError
 from irrevocable.paths import DATA
 from irrevocable.settlement.chain.node import Node
 from irrevocable.settlement.evidence.model import Invoice, Policy, Token, Webhook
 from irrevocable.settlement.machine import steps
 from irrevocable.settlement.machine.ledger import Ledger
+from irrevocable.settlement.replay.deciding import ask_nodes
 from support.chain import anvil, rpc_server
 
 
@@ -79,6 +81,11 @@ def test_the_recording_is_what_the_node_says(tmp_path):
     anvil().record(tmp_path)
     for name in ("anvil.jsonl", "invoices.csv"):
         assert (tmp_path / name).read_text() == (DATA / "settlement" / "chain" / name).read_text()
+
+
+def test_empty_blocks_are_said_to_be_empty(chain):
+    with pytest.raises(InputError, match="hold no transaction"):
+        ask_nodes([chain.url], [], 3)
 
 
 def test_the_chapter_reads_nodes_and_saves_no_key(chain, run_notebook, monkeypatch, tmp_path):

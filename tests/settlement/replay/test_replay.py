@@ -58,7 +58,7 @@ def test_a_given_invoice_gets_no_depth_that_the_file_does_not_show(sources, clai
     ("column", "value"),
     [
         *[("amount", text) for text in ("25.00", "2.5E+19", "25,000", "0", "-1", "")],
-        *[("token", "USDC"), ("pay_to", "0x12"), ("transactions", "0x12"), ("transactions", "")],
+        *[("token", "USDC"), ("chain", "base?"), ("pay_to", "0x12"), ("transactions", "0x12"), ("transactions", "")],
         *[("expires_at", "01/02/2026"), ("expires_at", "2026-02-01 12:00"), ("confirmations", "0")],
         *[("expected_decision", "maybe"), ("invoice_id", "token_payment"), ("invoice_id", "")],
     ],

@@ -1,7 +1,10 @@
 """A transaction as one provider reports it, in the same form for every chain."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal
+
+from irrevocable.errors import InputError
 
 NATIVE = "native"  # stands for the contract of a chain's own coin
 
@@ -89,6 +92,8 @@ def canonical(identifier: str) -> str:
 def chain_name(chain: str | int) -> str:
     """One spelling of a chain that is given by name or by EVM chain id."""
     text = str(chain).strip().lower()
+    if not re.fullmatch(r"[a-z0-9 :_-]{1,100}", text):
+        raise InputError(f"chain is {text[:40]!r}; expected a chain id, or a name in plain letters such as ethereum")
     number = text.removeprefix("eip155:")
     try:
         chain_id = int(number, 16 if number.startswith("0x") else 10)

@@ -20,7 +20,7 @@ from irrevocable.settlement.machine.ledger import SCHEMA, Ledger
 from irrevocable.settlement.machine.surroundings import INVOICES, PROVIDERS, Bound, Chain
 from irrevocable.settlement.machine.verifier import ALL_CHECKS
 
-MAX_STATES = 5_000_000
+MAX_STATES = 2_000_000
 NOT_FINAL = "an invoice is settled without a final payment"
 TWICE = "one payment is credited twice"
 

@@ -58,6 +58,8 @@ def ask_nodes(urls: Sequence[str], hashes: Sequence[str], blocks: int) -> tuple[
             silent.append(Provider(node.name, error=str(error)))
     if not sources:
         raise InputError(f"no node answered: {'; '.join(f'{one.name}: {one.error}' for one in silent)}.")
+    if not hashes:
+        raise InputError(f"the newest {blocks} blocks hold no transaction; raise blocks, or give invoices.")
     return sources, silent
 
 

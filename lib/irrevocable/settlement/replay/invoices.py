@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
+from irrevocable.errors import InputError
 from irrevocable.reading import Record, read_records
 from irrevocable.settlement.cases import Decision, as_decision
 from irrevocable.settlement.chain.model import NATIVE, canonical, chain_name
@@ -62,7 +63,7 @@ def _claim(record: Record) -> Claim:
         amount=_whole(record, "amount"),
         pay_to=_matching(record, "pay_to", record.text("pay_to"), payee),
         transactions=hashes,
-        chain=chain_name(record.text("chain")) if record.text("chain") else None,
+        chain=_chain(record),
         created_at=_time(record, "created_at", 0),
         expires_at=_time(record, "expires_at", NEVER),
         tolerance=_whole(record, "tolerance") if record.text("tolerance") else 0,
@@ -76,6 +77,13 @@ def _claim(record: Record) -> Claim:
     if claim.expires_at < claim.created_at:
         raise record.error("expires_at is before created_at")
     return claim
+
+
+def _chain(record: Record) -> str | None:
+    try:
+        return chain_name(record.text("chain")) if record.text("chain") else None
+    except InputError as error:
+        raise record.error(str(error)) from None
 
 
 def _matching(record: Record, key: str, text: str, pattern: str) -> str:
