@@ -11,7 +11,7 @@ from pydantic import Field
 
 from irrevocable import stats
 from irrevocable.errors import InputError
-from irrevocable.streaming.events import CONFIDENCE_BINS, Floats, Stream
+from irrevocable.streaming.events import CONFIDENCE_BINS, Floats
 from irrevocable.streaming.metrics import HARMS, N_COUNTS, from_sums, hazards, overconfidence, sums
 from irrevocable.streaming.policies import Trial
 

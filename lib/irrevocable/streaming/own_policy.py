@@ -2,7 +2,6 @@
 
 import inspect
 import sys
-import traceback
 import types
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,6 +18,7 @@ from irrevocable.parameters import suggestion
 from irrevocable.reading import read_text
 from irrevocable.streaming.events import OBSERVABLES, Observations
 from irrevocable.streaming.policies import MISSING_VALUE, Decisions, Feedback, is_complete
+from irrevocable.usercode import explain
 
 TABLE_NAMES = ("events", "df", "frame", "table")
 DEFAULT_REASONS = ("abstain", "act")
@@ -134,11 +134,10 @@ class OwnPolicy:
         except SyntaxError as error:
             raise InputError(f"not valid Python: {error.msg}", self.path, error.lineno) from None
         except (Exception, SystemExit) as error:
-            lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == self.path]
-            cause = f"{type(error).__name__}: {error}"
+            cause = explain(error, self.path)
             if isinstance(error, KeyError | AttributeError) or "ambiguous" in cause:
                 cause += f". A policy sees {', '.join(OBSERVABLES)}: one event, or a table if it names it `events`."
-            raise InputError(cause, self.path, lines[-1] if lines else None) from None
+            raise InputError(cause) from None
 
 
 @cache
@@ -149,7 +148,7 @@ def _module(path: str, source: str) -> types.ModuleType:
     sys.modules[module.__name__] = module
     if (folder := str(Path(path).resolve().parent)) not in sys.path:
         sys.path.append(folder)
-    exec(compile(source, path, "exec"), vars(module))
+    exec(compile(source, Path(path).resolve(), "exec"), vars(module))
     return module
 
 

@@ -46,7 +46,8 @@ def mean_intervals(per_seed: pd.DataFrame, by: list[str], metrics: list[str], ev
     """Means over seeds, with Student's interval in `_low` and `_high`. A rate of 0 or 1 gets the exact interval."""
     from scipy.stats import t
 
-    groups, table = per_seed.groupby(by, sort=False), {}
+    groups = per_seed.groupby(by, sort=False)
+    table: dict[str, pd.Series] = {}
     for name in metrics:
         mean, seeds = groups[name].mean(), groups[name].count()
         margin = groups[name].sem() * t.ppf(1 - stats.ALPHA / 2, seeds - 1)

@@ -78,19 +78,19 @@ def against_frontier(
 
     The setting is chosen on the events of `measured` and `best`. An agent that no setting matches has no row.
     """
-    rows = []
+    rows, kinds = [], {"coverage": np.ones_like(fresh.right), "unsafe": ~fresh.right, "violations": fresh.unsafe}
     for agent in agents:
         coverage = measured.set_index("agent").loc[agent.name, "coverage"]
         candidates = best[best["coverage_mean"] >= coverage]
         for setting in settings_of(candidates.nsmallest(1, "unsafe_action_rate_mean")):
             new, old = play(setting.gate(), fresh).acts, play(agent, fresh).acts
             row: dict[str, object] = {"agent": agent.name, "best_setting": str(setting)}
-            for name, counted in {"coverage": True, "unsafe": ~fresh.right, "violations": fresh.unsafe}.items():
+            for name, counted in kinds.items():
                 change = stats.paired_difference(new & counted, old & counted)
                 row |= {f"{name}_change": change.value}
                 row |= {f"{name}_change_low": change.low, f"{name}_change_high": change.high}
             rows.append(row)
-    changes = [f"{name}_change{end}" for name in ("coverage", "unsafe", "violations") for end in ("", "_low", "_high")]
+    changes = [f"{name}_change{end}" for name in kinds for end in ("", "_low", "_high")]
     return pd.DataFrame(rows, columns=["agent", "best_setting", *changes])
 
 
