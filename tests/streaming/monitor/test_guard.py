@@ -176,6 +176,7 @@ def test_one_bad_call_stops_every_call_of_the_reply(arguments, end, reason):
 
 def test_nothing_passes_after_a_verdict():
     guard = Guard(Rules(forbidden_tools=("delete_*",)))
+    assert guard.check(None) is None
     assert guard.check([opening("a", "Delete_all")]) == Verdict("forbidden_tool", "Delete_all")
     assert (guard.feed("hello", [opening("b", "log")]), guard.finish(), guard.calls) == ("", "", [])
 

@@ -50,7 +50,7 @@ def test_agreement_needs_a_question_before_it_and_lapses_with_the_next_message()
         ({"amount": 1e300}, "unknown_amount"),
         ({"amount": -1250.5}, "unknown_amount"),
         ({"amount": 204}, "unknown_amount"),  # part of an id
-        ({"amount": "1e6"}, "unknown_amount"),
+        ({"amount": "77e6"}, "unknown_amount"),
     ],
 )
 def test_ids_and_amounts_need_a_source(arguments, expected):

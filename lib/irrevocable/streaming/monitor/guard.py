@@ -94,12 +94,14 @@ class Guard:
         self.calls = [] if self.check(calls) else calls
         return "" if self.verdict else self._scanner.flush()
 
-    def check(self, calls: Iterable[Any]) -> Verdict | None:
+    def check(self, calls: Iterable[Any] | None) -> Verdict | None:
         """Check whole tool calls, as from a reply that was not streamed, and return the guard's verdict."""
-        whole = [_as_mapping(call) for call in calls]
+        whole = [_as_mapping(call) for call in calls or ()]
         for call in whole:
             self.verdict = self.verdict or self._objection(call)
         self.verdict = self.verdict or self._history.objection(whole)
+        if self.verdict:
+            self.calls = []
         return self.verdict
 
     def _objection(self, call: Mapping[str, Any]) -> Verdict | None:

@@ -17,6 +17,7 @@ MAX_REMEMBERED = 100_000  # words, amounts and writes, of each
 MAX_WORD_CHARS = 256
 _WORD = re.compile(r"\w+(?:[-.@:/+]\w+)*")
 _NUMBER = re.compile(r"(?<![\w.])(?<!\w-)-?(?:\d{1,3}(?:,\d{3}){1,9}|\d{1,80})(?:\.\d{1,80})?(?!\d)")
+_EXPONENT = re.compile(r"\d[eE][+-]?\d")
 _DATE_OR_TIME = re.compile(r"\d{4}-\d\d-\d\d(?:T.*)?|\d\d?:\d\d(?::\d\d)?")
 _ID_KEY = re.compile(r"(?:^|_)ids?$|[a-z]Ids?$")
 _CLAUSE = re.compile(r"[^.,;!?\n]+\??")
@@ -142,7 +143,7 @@ class History:
                 text = f"{Decimal(str(value)):f}" if isinstance(value, float) else str(value)
                 scales = (1, 100) if "cents" in key.lower() else (1,)
                 amounts = [amount for amount in _numbers(text) if amount]
-                unread = not amounts and isinstance(value, int | float) and value != 0
+                unread = _EXPONENT.search(text) or (not amounts and isinstance(value, int | float) and value != 0)
                 if unread or any(all(a / scale not in self._amounts for scale in scales) for a in amounts):
                     yield str(value)
 
