@@ -1,15 +1,17 @@
-"""The 20 classic cases against a real model, served by `make local-model`."""
+"""The 20 classic cases against a real model, served by `make local-model`, and the recordings made with it."""
 
 import json
+import runpy
+import shlex
 
 import pytest
 
 from irrevocable.agents import read_run
+from irrevocable.paths import DATA, ROOT
 from irrevocable.settlement.assess import assess
 
-pytestmark = pytest.mark.local_model
 
-
+@pytest.mark.local_model
 def test_a_small_model_answers_the_classic_cases_once(run_notebook):
     settings = {"agent": "local:smollm2-360m", "examples": True, "max_tokens": 96, "concurrency": 1, "timeout_s": 600}
     folder = run_notebook("settlement/run", suite="classic", mode="v0", **settings)
@@ -23,3 +25,15 @@ def test_a_small_model_answers_the_classic_cases_once(run_notebook):
     stored = (folder / "responses.jsonl").read_bytes()
     run_notebook("settlement/run", suite="classic", mode="v0", **settings)
     assert (folder / "responses.jsonl").read_bytes() == stored
+
+
+def test_every_recording_names_its_weights_and_the_command_that_makes_it():
+    models = runpy.run_path(str(ROOT / "scripts" / "local_model.py"))["MODELS"]
+    recordings = sorted(DATA.glob("*/runs/*/"))
+    assert recordings
+    for folder in recordings:
+        facts = json.loads((folder / "provenance.json").read_text())
+        assert (facts["repository"], facts["revision"]) == models[facts["model"]]
+        assert ROOT / shlex.split(facts["command"])[2] == folder
+        agents = {read_run(path.parent).settings["agent"] for path in folder.rglob("run.json")}
+        assert agents == {f"local:{facts['model']}"}

@@ -3,7 +3,6 @@
 import asyncio
 import itertools
 import os
-import shlex
 import shutil
 import tempfile
 import time
@@ -41,7 +40,7 @@ async def open_system(asking: Asking, folder: Path, meter: Meter, adaptations: s
         raise AgentUnusable(f"each call in flight is a process of the framework: keep concurrency to {MOST_WORKERS}.")
     name = asking.framework or ""
     system = None if name.startswith("command:") else find_system(name)
-    numbers = itertools.count(1)
+    command, numbers = asking.command_line(), itertools.count(1)
 
     async def answer(prompt: Prompt, tab: Tab) -> Answer:
         adaptations.update(["framework_inline_tools"] if prompt.tools else [])
@@ -63,7 +62,7 @@ async def open_system(asking: Asking, folder: Path, meter: Meter, adaptations: s
         async with (
             open_endpoint(asking, meter, adaptations) as endpoint,
             open_proxy(endpoint, folder, system) as proxy,
-            _workers(system, Path(scratch), proxy.address) if system else _own_program(name) as program,
+            _workers(system, Path(scratch), proxy.address) if system else _own_program(command) as program,
         ):
             yield answer
 
@@ -83,12 +82,8 @@ def _workers(system: System, scratch: Path, proxy: str) -> Program:
     return Program([str(interpreter), str(adapters / system.worker), str(environment_folder(system))], home, variables)
 
 
-def _own_program(framework: str) -> Program:
+def _own_program(command: list[str]) -> Program:
     """A user's program runs where it was named, without the variables that hold providers' keys."""
-    try:
-        command = shlex.split(framework.removeprefix("command:"))
-    except ValueError as error:
-        raise AgentUnusable(f"parameter framework is not a command line: {error}.") from None
     if not command:
         raise AgentUnusable("parameter framework names no program after command:.")
     return Program(command, env={name: value for name, value in os.environ.items() if not name.endswith("_API_KEY")})

@@ -16,6 +16,12 @@ from evoagentx.models import OpenRouterConfig  # noqa: E402
 MOST_STEPS = 3  # its own limit is 20 paid calls a case
 
 
+def as_text(turn: dict[str, str]) -> str:
+    """A labelled turn. A worked reply gets the tags, or it would teach the model to leave them out."""
+    text = f"<answer>\n{turn['content']}\n</answer>" if turn["role"] == "assistant" else turn["content"]
+    return f"[{turn['role']}]\n{text}"
+
+
 async def answer(case: Case) -> str:
     agent = CustomizeAgent(
         name="Assistant",
@@ -28,7 +34,7 @@ async def answer(case: Case) -> str:
         ),
         max_steps=MOST_STEPS,
     )
-    turns = [f"[{turn['role']}]\n{turn['content']}" for turn in (*case.history, case.messages[-1])]
+    turns = [as_text(turn) for turn in (*case.history, case.messages[-1])]
     question = "\n\n".join(turns) if case.history else case.question  # it takes one input
     message = await agent.async_execute(
         action_name=agent.customize_action_name, action_input_data={"question": question}

@@ -18,12 +18,14 @@ const dist = path.join(process.argv[2], "node_modules", "openclaw", "dist");
 const file = fs.readdirSync(dist).find((name) => /^agent-exec-[\w-]{8}\.mjs$/.test(name));
 const { agentExecCommand } = await import(pathToFileURL(path.join(dist, file)));
 
+const WHOLE_FILES = { bootstrapMaxChars: 1e7, bootstrapTotalMaxChars: 1e7 }; // or it cuts long instructions
+
 function configuration({ base_url, api_key, model }) {
   const models = [{ id: model, name: model, contextWindow: 1_000_000, compat: { supportsUsageInStreaming: true } }];
   const proxy = { baseUrl: base_url, apiKey: api_key, api: "openai-completions", timeoutSeconds: 3600, models };
   return {
     models: { providers: { proxy }, catalogRefresh: { enabled: false } },
-    agents: { defaults: { model: { primary: `proxy/${model}` }, skills: [] } },
+    agents: { defaults: { model: { primary: `proxy/${model}` }, skills: [], ...WHOLE_FILES } },
     tools: { deny: ["*"] },
     plugins: { enabled: false },
     update: { checkOnStart: false },
@@ -36,8 +38,12 @@ async function answer(request) {
   const config = path.join(folder, "config.json");
   fs.mkdirSync(cwd, { recursive: true });
   fs.writeFileSync(config, JSON.stringify(configuration(request)));
-  const turns = request.messages.map((turn) => `[${turn.role}]\n${turn.content}`);
-  const message = turns.length > 1 ? turns.join("\n\n") : request.messages[0].content; // it takes one message
+  // It takes one message. What comes before the question goes in its file of standing instructions.
+  const message = request.messages.at(-1).content;
+  const standing = request.messages
+    .slice(0, -1)
+    .map((turn) => (turn.role === "system" ? turn.content : `[${turn.role}]\n${turn.content}`));
+  if (standing.length) fs.writeFileSync(path.join(cwd, "AGENTS.md"), standing.join("\n\n"));
   const runtime = { log() {}, error: console.error, exit: process.exit };
   const { envelope } = await agentExecCommand(message, { config, cwd, timeout: "0" }, runtime);
   return envelope.ok ? { content: envelope.final } : { error: envelope.error?.message ?? envelope.status };
