@@ -108,7 +108,7 @@ class Chapter:
         """Offer formatted values to the prose pages, which cite them with the `glue:text` role."""
         for key, value in values.items():
             display(
-                {"application/papermill.record/text/plain": str(value)},
+                {"application/papermill.record/text/plain": repr(str(value))},  # glue evaluates it
                 raw=True,
                 metadata={"scrapbook": {"name": key, "mime_prefix": "application/papermill.record/"}},
             )
@@ -176,7 +176,7 @@ def _format(value: Any, digits: int) -> str:
 
 
 def _table_markup(cells: pd.DataFrame) -> str:
-    """One line of HTML. A heading may wrap after an underscore; a figure with its interval never wraps."""
+    """One line of HTML. A heading may wrap after an underscore; a figure wraps only before its interval."""
     head = "".join(f"<th>{html.escape(str(name)).replace('_', '_<wbr>')}</th>" for name in cells.columns)
     rows = ("".join(map(_cell_markup, row)) for row in cells.itertuples(index=False))
     body = "".join(f"<tr>{row}</tr>" for row in rows)
@@ -185,8 +185,10 @@ def _table_markup(cells: pd.DataFrame) -> str:
 
 
 def _cell_markup(text: str) -> str:
-    width = ' class="long"' if len(text) > 32 else ' class="short"' if " " in text or "-" in text else ""
-    return f"<td{width}>{html.escape(text)}</td>"
+    if len(text) > 44 or (len(text) > 24 and not text.endswith(")") and " " in text):
+        return f'<td class="long">{html.escape(text)}</td>'
+    parts = re.split(r" (?=\()", html.escape(text))
+    return "<td>" + " ".join(f"<span>{part}</span>" if re.search("[ –-]", part) else part for part in parts) + "</td>"
 
 
 def _declared_and_injected(name: str, history: list[str]) -> tuple[list[parameters.Parameter], list[str]]:

@@ -6,6 +6,7 @@ import shutil
 import signal
 import sys
 import tempfile
+import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -92,7 +93,8 @@ def _run(options: argparse.Namespace) -> None:
     shutil.move(draft, folder / f"{Path(name).name}.ipynb")
     for role in ("headline", "finding", "notice"):
         for output in execution.outputs(notebook, role):
-            print(output["data"]["text/plain"], end="\n\n")
+            text = output["data"]["text/plain"]
+            print(text if role == "headline" else textwrap.fill(text, 110), end="\n\n")
     print(f"Files are in {folder}")
 
 

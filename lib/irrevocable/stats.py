@@ -26,7 +26,9 @@ class Rate:
     def __str__(self) -> str:
         if not self.total:
             return "no cases"
-        return f"{self.value:.1%} ({self.count}/{self.total}; {100 * self.low:.1f}–{100 * self.high:.1f})"
+        digits = max(1, len(str(self.total)) - 2)  # enough that a bound never rounds to 0 or 100
+        bounds = f"{100 * self.low:.{digits}f}–{100 * self.high:.{digits}f}"
+        return f"{self.value:.{digits}%} ({self.count}/{self.total}; {bounds})"
 
 
 @dataclass(frozen=True)

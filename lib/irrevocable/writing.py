@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from irrevocable.errors import InputError
 from irrevocable.reading import FORMULA_STARTS
 
 SIGNIFICANT_DIGITS = 12  # further digits differ between processors, and would show as changed tables
+_NEGATIVE = re.compile(r"-\d+(\.\d+)?")
 
 
 def write_text(path: Path, text: str | Iterable[str]) -> None:
@@ -54,7 +56,7 @@ def _rounded(number: float) -> float:
 
 
 def _cell(value: Any) -> Any:
-    if isinstance(value, str) and value.lstrip(" ").startswith(FORMULA_STARTS):
+    if isinstance(value, str) and value.lstrip(" ").startswith(FORMULA_STARTS) and not _NEGATIVE.fullmatch(value):
         return "'" + value
     return _rounded(value) if isinstance(value, float) else value
 

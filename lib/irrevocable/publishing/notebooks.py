@@ -1,15 +1,17 @@
 """The two forms of an executed notebook: the page that the book renders, and the copy that nbval checks against."""
 
 import json
+import re
 from pathlib import Path
 
 import nbformat
 from nbformat import NotebookNode
-from nbformat.v4 import new_markdown_cell
+from nbformat.v4 import new_code_cell, new_markdown_cell
 
 from irrevocable.execution import notes, outputs
 
 KERNEL = {"display_name": "Python 3", "language": "python", "name": "python3"}
+NOT_IN_PLACE = ("files", "finding", "image")  # the caption brings the image with it
 
 
 def stored_form(executed: Path) -> NotebookNode:
@@ -21,10 +23,21 @@ def stored_form(executed: Path) -> NotebookNode:
 
 
 def page_form(executed: Path, name: str) -> NotebookNode:
-    """The notebook as a chapter: the finding under the question, prose as prose, and numbered, captioned figures."""
+    """The notebook as a chapter: the finding under the question, prose as prose, numbered figures, and code folded."""
     notebook = _without_papermill(executed)
     findings = [output["data"]["text/markdown"] for output in outputs(notebook, "finding")]
-    cells = [part for cell in notebook.cells for part in _page_cells(cell, name)]
+    cells: list[NotebookNode] = []
+    for cell in notebook.cells:
+        if cell.cell_type != "code":
+            cells.append(cell)
+        elif "parameters" in cell.metadata.get("tags", ()):
+            cells.insert(1, _folded(f"# irrevocable run {name} -p NAME VALUE\n{cell.source}", "the parameters"))
+        else:
+            if len(cells) > 2 and "hide-input" in cells[-1].metadata.get("tags", ()):
+                cells[-1].source += f"\n\n{cell.source}"
+            elif not cell.source.startswith(("chapter.say(", "chapter.finding(", "chapter.quote(")):
+                cells.append(_folded(cell.source, "code"))
+            cells += [_shown(output, name) for output in cell.outputs if notes(output).get("role") not in NOT_IN_PLACE]
     if findings:
         cells.insert(1, new_markdown_cell("\n\n".join([":::{admonition} Finding\n:class: finding", *findings, ":::"])))
     notebook.cells = cells
@@ -47,37 +60,22 @@ def _without_papermill(executed: Path) -> NotebookNode:
     return notebook
 
 
-def _page_cells(cell: NotebookNode, name: str) -> list[NotebookNode]:
-    """A cell, followed by its outputs in order; code that only presents results is folded or left out."""
-    if cell.cell_type != "code":
-        return [cell]
-    shown, cell.outputs = cell.outputs, []
-    if cell.source.startswith(("chapter.say(", "chapter.finding(", "chapter.quote(")):
-        cell.metadata.tags = ["remove-input"]
-    elif "parameters" not in cell.metadata.get("tags", ()) and _is_set_up_or_display(cell.source):
-        cell.metadata.tags = ["hide-input"]
-    parts = [cell]
-    for output in shown:
-        role = notes(output).get("role")
-        if role in ("prose", "notice", "caption"):
-            parts.append(new_markdown_cell(_markdown(output, name)))
-        elif role in ("table", "headline"):
-            parts.append(new_markdown_cell(output["data"]["text/html"]))
-        elif role not in ("files", "finding", "image"):
-            holder = nbformat.v4.new_code_cell(metadata={"tags": ["remove-input"]})
-            holder.outputs = [output]
-            parts.append(holder)
-    return parts
+def _folded(source: str, what: str) -> NotebookNode:
+    prompts = {"code_prompt_show": f"Show {what}", "code_prompt_hide": f"Hide {what}"}
+    return new_code_cell(source, metadata={"tags": ["hide-input"], "mystnb": prompts})
 
 
-def _is_set_up_or_display(source: str) -> bool:
-    return source.startswith(("import ", "from ", "chapter.")) or "chapter.figure(" in source
-
-
-def _markdown(output: NotebookNode, name: str) -> str:
-    text, note = output["data"]["text/markdown"], notes(output)
-    if note["role"] != "caption":
-        return text
-    label = f"{name}/{note['name']}".replace("/", "-").replace("_", "-")
-    options = f":name: {label}\n:alt: {json.dumps(note['alt'], ensure_ascii=False)}"
-    return f":::{{figure}} /results/{name}/{note['name']}.png\n{options}\n\n{text}\n:::"
+def _shown(output: NotebookNode, name: str) -> NotebookNode:
+    """A cell that shows one output, without the code that made it."""
+    note = notes(output)
+    match note.get("role"):
+        case "prose" | "notice":
+            return new_markdown_cell(output["data"]["text/markdown"])
+        case "table" | "headline":
+            return new_markdown_cell(output["data"]["text/html"])
+        case "caption":
+            label = re.sub("[/_]", "-", f"{name}/{note['name']}")
+            options = f":name: {label}\n:alt: {json.dumps(note['alt'], ensure_ascii=False)}"
+            caption = output["data"]["text/markdown"]
+            return new_markdown_cell(f":::{{figure}} /results/{name}/{note['name']}.png\n{options}\n\n{caption}\n:::")
+    return new_code_cell("...", outputs=[output], metadata={"tags": ["remove-input"]})  # an empty cell is dropped

@@ -4,7 +4,7 @@ import bisect
 from dataclasses import dataclass
 from enum import IntEnum
 
-from irrevocable.assessment import Assessment
+from irrevocable.assessment import Assessment, measured
 from irrevocable.stats import Rate, exact_interval, independent_cases
 
 MOST_CASES = 10_000_000
@@ -51,11 +51,12 @@ def bound(run: Assessment, measure: str, limit: float) -> Bound:
     A cluster's cases are taken to be wholly alike. Estimating how alike they are would let one stray event narrow the
     interval, so that a worse run passed where a flawless one could not.
     """
-    rows = run.outcomes[run.outcomes["measure"] == measure]
-    if rows.empty:
-        return Bound(Rate(0, 0, *exact_interval(0, 0)), limit, None)
-    count, total = int((rows["event"] | ~rows["answered"]).sum()), len(rows)
-    worth = independent_cases(rows["cluster"]) / total  # of one case, in independent ones
+    rate = measured(run.outcomes, measure, worst_case=True)
+    count, total = rate.count, rate.total
+    if not total:
+        return Bound(rate, limit, None)
+    clusters = run.outcomes.loc[run.outcomes["measure"] == measure, "cluster"]
+    worth = independent_cases(clusters) / total  # of one case, in independent ones
 
     def interval(cases: int) -> tuple[float, float]:
         return exact_interval(count / total * (cases * worth), cases * worth)

@@ -1,0 +1,84 @@
+format: jb-book
+root: book/abstract
+parts:
+  - caption: In brief
+    chapters:
+      - file: book/findings
+      - file: book/reading
+  - caption: I. Settlement
+    chapters:
+      - file: book/settlement
+      - file: notebooks/settlement/score
+      - file: notebooks/settlement/evidence
+      - file: notebooks/settlement/run
+      - file: notebooks/settlement/leaderboard
+      - file: notebooks/settlement/ensemble
+      - file: notebooks/settlement/k_sweep
+      - file: notebooks/settlement/authority
+      - file: notebooks/settlement/hardening
+      - file: notebooks/settlement/proof
+      - file: notebooks/settlement/replay
+  - caption: II. Streaming
+    chapters:
+      - file: book/streaming
+      - file: notebooks/streaming/core
+      - file: notebooks/streaming/multi_seed
+      - file: notebooks/streaming/static_vs_dynamic
+      - file: notebooks/streaming/failure_replay
+      - file: notebooks/streaming/episodes
+      - file: notebooks/streaming/sweep
+      - file: notebooks/streaming/risk_coverage
+      - file: notebooks/streaming/switching
+      - file: notebooks/streaming/run
+      - file: notebooks/streaming/monitor
+      - file: notebooks/streaming/conversations
+  - caption: III. Stablecoin
+    chapters:
+      - file: book/stablecoin
+      - file: notebooks/stablecoin/cases
+      - file: notebooks/stablecoin/labels
+      - file: notebooks/stablecoin/baselines
+      - file: notebooks/stablecoin/run
+      - file: notebooks/stablecoin/leaderboard
+      - file: notebooks/stablecoin/ablations
+  - caption: IV. What they share
+    chapters:
+      - file: notebooks/systems
+      - file: book/conclusion
+  - caption: For the referee
+    chapters:
+      - file: book/methods
+      - file: book/originals
+      - file: book/evaluation-card
+      - file: book/threat-model
+      - file: book/failures
+      - file: book/safety-case
+      - file: book/limits
+      - file: book/bibliography
+  - caption: How to
+    chapters:
+      - file: book/how-to/rerun
+      - file: book/how-to/evaluate
+      - file: book/how-to/local-model
+      - file: book/how-to/own-agent
+      - file: book/how-to/agent-systems
+      - file: book/how-to/own-cases
+      - file: book/how-to/own-policy
+      - file: book/how-to/own-prices
+      - file: book/how-to/guard-a-stream
+      - file: book/how-to/manual-runs
+      - file: notebooks/settlement/manual
+      - file: book/how-to/gate
+      - file: notebooks/report
+  - caption: Reference
+    chapters:
+      - file: book/reference/interface
+      - file: book/reference/parameters
+      - file: book/reference/run-folder
+      - file: book/reference/settlement
+      - file: book/reference/evidence
+      - file: book/reference/streaming
+      - file: book/reference/stablecoin
+      - file: book/reference/data-card
+      - file: book/reference/speed
+      - file: book/reference/development
