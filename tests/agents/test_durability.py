@@ -132,6 +132,15 @@ def test_damage_inside_the_file_is_an_error_naming_the_line_and_nothing_is_asked
     assert len(server.requests) == 3
 
 
+def test_records_joined_by_carriage_returns_are_not_trimmed_as_a_torn_line(tmp_path):
+    path = tmp_path / "responses.jsonl"
+    ask(prompts(3), Asking(agent="mock:x"), tmp_path)
+    path.write_bytes(joined := path.read_bytes().replace(b"\n", b"\r").replace(b"\r", b"\n", 1))
+    with pytest.raises(InputError, match="line 2"):
+        ask(prompts(3), Asking(agent="mock:x"), tmp_path)
+    assert path.read_bytes() == joined
+
+
 def test_unicode_line_separators_and_an_editors_resave_leave_one_record(tmp_path):
     text = "a\u2028b\u2029c\x85d\x0be\r\nf"
     with serve(lambda request: text) as server:

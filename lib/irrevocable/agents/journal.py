@@ -7,7 +7,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from irrevocable.agents.runs import ERRORS, RESPONSES, Call, read_calls
+from irrevocable.agents.runs import ERRORS, RESPONSES, Call, is_torn, read_calls
 from irrevocable.errors import InputError
 
 RESERVE = ".reserve"
@@ -108,5 +108,7 @@ def _mend_tail(path: Path) -> None:
             json.loads(tail)
             file.write(b"\n")
         except ValueError:
+            if not is_torn(tail):
+                return  # reading the file names the line
             file.truncate(file.tell() - len(tail))
             print(f"{path}: removed a torn last line; that call is asked again unless it was rescued.", file=sys.stderr)

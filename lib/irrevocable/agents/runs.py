@@ -70,6 +70,11 @@ class Call(BaseModel):
 Model = TypeVar("Model", bound=BaseModel)
 
 
+def is_torn(line: bytes) -> bool:
+    """Whether a line that does not parse can be half a record, rather than several joined by an editor's CRs."""
+    return not line.endswith(b"\n") and b"\r" not in line
+
+
 def read_lines(path: Path) -> Iterator[tuple[int, Any]]:
     """The numbered values of a JSON Lines file that may be growing: a torn last line is left out."""
     if not path.exists():
@@ -79,7 +84,7 @@ def read_lines(path: Path) -> Iterator[tuple[int, Any]]:
             try:
                 value = json.loads(line) if line.strip() else None
             except ValueError:
-                if not line.endswith(b"\n"):
+                if is_torn(line):
                     return
                 raise InputError(
                     "this record is damaged; restore it, or delete the line to ask again", path, number
