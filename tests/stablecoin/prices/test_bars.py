@@ -1,5 +1,6 @@
 import gzip
 import json
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -8,7 +9,7 @@ from hypothesis import strategies as st
 
 from irrevocable.errors import InputError
 from irrevocable.stablecoin.prices.bars import read_market
-from irrevocable.stablecoin.prices.symbols import pair
+from irrevocable.stablecoin.prices.symbols import pair, pair_of_file
 
 T = 1705186800  # 2024-01-13 23:00 UTC
 EXPECTED = {"2024-01-13 23:00": 0.9998, "2024-01-14 00:00": 1.001}
@@ -38,6 +39,8 @@ EXPORTS = {
     "serial days": "date,close\n45304.95833,0.9998\n45305,1.001\n",
     "date and time apart": "Date,Time,Close\n2024-01-13,23:00,0.9998\n2024-01-14,0:00,1.001\n",
     "unnamed index": ",close\n2024-01-13 23:00:00 UTC,0.9998\n2024-01-14 00:00:00 UTC,1.001\n",
+    "dates as numbers": "time,close\n2024011323,0.9998\n2024011400,1.001\n",
+    "stated units": "time,tz,currency,close\n2024-01-13 23:00,UTC,USD,0.9998\n2024-01-14 01:00+01:00,CET,USD,1.001\n",
     "a repeated row": f"time,close\n{T},0.9998\n{T + 3600},1.001\n{T},0.9998\n",
     "half-hours": f"time,close\n{T + 1800},0.9998\n{T},0.5\n{T + 3600},1.001\n",
 }
@@ -112,6 +115,11 @@ def test_finer_bars_are_resampled_in_any_order(tmp_path_factory, order):
         (f"time,symbol,close\n{T},USDC,1\n{T + 3600},USDÇ,1\n", "line 3: .*not a ticker"),
         (f"time,close,close\n{T},1,1\n", "close appears twice"),
         (f"time,symbol,close\n{T},USDT/EUR,0.9\n", "priced in EUR"),
+        (f"time,symbol,close\n{T},USDT/XYZ,1\n", "priced in XYZ"),
+        (json.dumps({"error": [], "result": {"USDCEUR": [[T, *"1111111"]], "last": T}}), "priced in EUR"),
+        (f"time,currency,close\n{T},EUR,0.99\n", "line 2: currency 'EUR' is not dollars"),
+        ("time,timezone,close\n2024-01-13 23:00,Asia/Tokyo,1\n", "line 2: zone 'Asia/Tokyo' is not UTC"),
+        ("unix,close\n1.70519E+12,1\n1.7052E+12,1\n1.70521E+12,1\n", "line 2: .*was rounded"),
         ('{"Response":"Error","Message":"over the limit"}', "error from CryptoCompare: over the limit"),
     ],
 )
@@ -138,6 +146,14 @@ def test_a_folder_joins_files_and_finds_context_and_supply(tmp_path):
 
 def test_symbol_names_the_coin_of_a_lone_file(tmp_path):
     assert list(read(tmp_path, f"time,close\n{T},1\n", "export.csv", symbol="mine").coins) == ["MINE"]
+    with pytest.raises(InputError, match="no prices of DAI; found USDC"):
+        read(tmp_path, f"time,close\n{T},1\n", "USDC.csv", symbol="DAI")
+
+
+def test_fillers_and_doubtful_prices_are_not_taken_in_silence(tmp_path):
+    market = read(tmp_path, f"time,low,close,volume\n{T},0,0.92,0\n{T + 3600},0.91,0.92,5\n")
+    assert list(market.coins["USDC"]["low"].isna()) == [True, False]
+    assert ["no volume" in market.notes[0], "median close is 0.92" in market.notes[1]] == [True, True]
 
 
 @pytest.mark.parametrize(
@@ -148,10 +164,22 @@ def test_symbol_names_the_coin_of_a_lone_file(tmp_path):
         ("USDTZUSD", ("USDT", "USD")),
         ("Binance_FDUSDUSDT_1h", ("FDUSD", "USDT")),
         ("ustc-usd", ("USTC", "USD")),
-        ("NEW/USDT", ("NEW", "USDT")),
+        ("SOL_USDT-1h", ("SOL", "USDT")),
+        ("binance_USDT", ("USDT", "USD")),
+        ("KRAKEN_USDC_USD", ("USDC", "USD")),
+        ("2024.01.DAI", ("DAI", "USD")),
+        ("USDGUSD_60", ("USDG", "USD")),
+        ("MYUSD", ("MYUSD", "USD")),
         ("Binance_NEWUSDT_1h", ("NEW", "USDT")),
         ("=my coin", ("MY-COIN", "USD")),
     ],
 )
-def test_pairs(name, expected):
-    assert pair(name) == expected
+def test_file_names(name, expected):
+    assert pair_of_file(Path(f"{name}.csv.gz")) == expected
+
+
+def test_the_quote_of_a_ticker_is_never_taken_for_its_coin():
+    tickers = ("NEW/USDT", "usd1-usdt", "WBTC_USDC", "USDC.e/USD", "USDT-DAI", "XXBTZUSD")
+    assert ["/".join(pair(ticker)) for ticker in tickers] == [
+        *("NEW/USDT", "USD1/USDT", "WBTC/USDC", "USDC.E/USD", "USDT/DAI", "BTC/USD")
+    ]

@@ -44,7 +44,7 @@ def read_market(*paths: str | Path, symbol: str | None = None) -> Market:
     if not coins:
         raise InputError(f"holds no prices of {wanted or 'a stablecoin'}; found {', '.join(every) or 'none'}", paths[0])
     for coin, bars in coins.items():
-        if not 0.9 < (middle := bars["close"].median()) < 1.1:
+        if not 0.98 < (middle := bars["close"].median()) < 1.02:
             notes.append(f"{coin}: the median close is {middle:.4g}. It is kept, but check that it is in dollars.")
     context = {coin: bars for coin, bars in every.items() if coin in symbols.CONTEXT}
     return Market(coins, context, supply, tuple(dict.fromkeys(notes)))
@@ -75,9 +75,11 @@ def _coins(file: Path, wanted: str | None, alone: bool, notes: list[str]) -> Ite
             found = list(pairs.values())
             yield from ((str(coin), part) for coin, part in rows.groupby(coins))
         else:
-            coin, quote = symbols.pair(table.ticker or file.name.split(".")[0], file)
-            found = [(wanted if wanted and alone and not table.ticker else coin, quote)]
-            yield found[0][0], rows
+            coin, quote = symbols.pair(table.ticker, file) if table.ticker else symbols.pair_of_file(file)
+            if wanted and alone and not table.ticker and coin not in symbols.KNOWN:
+                coin = wanted
+            found = [(coin, quote)]
+            yield coin, rows
         notes += [f"{coin}: prices are in {quote}, which is taken as $1." for coin, quote in found if quote != "USD"]
 
 
@@ -89,7 +91,19 @@ def _pairs(column: pd.Series, file: Path) -> dict[object, tuple[str, str]]:
     return {name: symbols.pair(str(name), file) for name in column.unique()}
 
 
+def _check_units(table: pd.DataFrame, file: Path) -> None:
+    """Refuse a column that says the prices are not in dollars, or that times without an offset are not in UTC."""
+    if "currency" in table:
+        foreign = table["currency"].astype("str").str.strip().str.upper().isin(symbols.CURRENCIES)
+        cells.refuse(foreign, table["currency"], "is not dollars, which the labels need", file)
+    if "zone" in table:
+        is_utc = table["zone"].astype("str").str.fullmatch(r"(?i)\s*(Etc/)?(UTC|GMT|Z)?([+-]?[0:.]+)?\s*", na=True)
+        says_itself = table["time"].astype("str").str.contains(r"^\d{10}|:\d\d ?(?:Z|[+-][\d:]+)$", na=True)
+        cells.refuse(~is_utc & ~says_itself, table["zone"], "is not UTC; give times in UTC, or with an offset", file)
+
+
 def _values(table: pd.DataFrame, file: Path) -> pd.DataFrame:
+    _check_units(table, file)
     mark = "." if table["close"].dtype.kind in "iuf" else cells.decimal_mark(table["close"], file)
     columns = {"time": cells.times(table["time"], file)}
     columns |= {name: cells.numbers(table[name], mark, file) for name in PRICES if name in table}
@@ -107,6 +121,11 @@ def _hourly(rows: pd.DataFrame, file: Path, coin: str, notes: list[str]) -> pd.D
     rows = rows[rows["close"] > 0].dropna(axis="columns", how="all")
     if rows.empty:
         return rows
+    for name in ("open", "high", "low"):
+        if name in rows and not rows[name].to_numpy().all():  # a filler, which would read as a fall to $0
+            rows[name] = rows[name].where(rows[name] > 0)
+    if "volume_usd" in rows and (idle := (rows["volume_usd"].to_numpy() == 0).sum()):
+        notes.append(f"{coin}: {idle} bars in {file.name} have no volume. They are kept, but may repeat an old price.")
     if not rows["time"].is_monotonic_increasing:
         rows = rows.sort_values("time", kind="stable")
     if not np.diff(rows["time"]).all():

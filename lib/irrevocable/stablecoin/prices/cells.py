@@ -35,7 +35,11 @@ def times(column: pd.Series, path: Path) -> pd.Series:
             seconds = seconds.fillna(_from_text(column[seconds.isna()], path))
     refuse(seconds.isna(), column, "is not a time; write times as 2024-01-31 23:00, in UTC", path)
     refuse(~seconds.between(EARLIEST, LATEST), column, "is not a time between the years 2009 and 2100", path)
-    return seconds.round().astype(np.int64)
+    whole = seconds.round().astype(np.int64)
+    if len(whole) > 2 and not (whole.to_numpy() % 1000).any():
+        cause = "was rounded, as a spreadsheet does in writing 1.70519E+12; export it again, or delete this column"
+        refuse(whole % 60 != 0, column, cause, path)
+    return whole
 
 
 def decimal_mark(column: pd.Series, path: Path) -> str:
@@ -78,6 +82,10 @@ def _digits(column: pd.Series) -> pd.Series:
 def _from_numbers(column: pd.Series) -> pd.Series:
     """The unit is found for each row: Binance went from milliseconds to microseconds within one series."""
     value = column.astype(float)
+    if re.fullmatch(r"20\d{6}(\d\d){0,3}", first := f"{value.iloc[0]:.0f}"):  # 2024013123 is no second of 2034
+        written = _parse(value.map("{:.0f}".format), "%Y%m%d%H%M%S"[: len(first) - 2])
+        if written.notna().mean() > 0.5:
+            return written
     epoch = value / np.select([value > 1e17, value > 1e14, value > 1e11], [1e9, 1e6, 1e3], 1)
     return epoch.mask(value < 1e5, ((value - SPREADSHEET_EPOCH_DAYS) * 1440).round() * 60)
 

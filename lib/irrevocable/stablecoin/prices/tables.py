@@ -25,6 +25,8 @@ HEADINGS = {
     "close": ("close", "close_price", "closing_price", "price_close", "close_usd", "price", "price_usd", "last"),
     "volume_usd": ("volume_usd", "volumeto", "quote_volume", "quote_asset_volume", "volume_usdt"),
     "volume": ("volume", "volumefrom", "volume_base"),
+    "currency": ("quote_currency", "vs_currency", "quote", "currency"),
+    "zone": ("timezone", "time_zone", "tz"),
 }
 TOP_CHARACTERS = 100_000  # a header lies within these
 _BAR = ["time", "open", "high", "low", "close"]
@@ -48,7 +50,7 @@ def read_table(path: Path) -> list[Table]:
     if not text or text.isspace():
         raise InputError("the file is empty", path)
     if re.match(r'\s*(\{|\[\s*[\[{\]"])', text):
-        return [Table(_from_json(text, path))]
+        return [_from_json(text, path)]
     top = text[:TOP_CHARACTERS]
     if header := find_header(top, lambda names: _is_header(names) or _is_yfinance(names)):
         if _is_yfinance(header.names):
@@ -163,15 +165,13 @@ def _from_yfinance(text: str, header: Header, path: Path) -> list[Table]:
     tables = []
     for ticker in dict.fromkeys(filter(None, tickers[1:])):
         names = ["time", *(name * (own == ticker) for name, own in zip(header.names[1:], tickers[1:], strict=False))]
-        names = [
-            "volume_usd" if name == "volume" else name for name in names
-        ]  # Yahoo counts a coin's volume in dollars
+        names = ["volume_usd" if name == "volume" else name for name in names]  # Yahoo counts it in dollars
         if "close" in names:
             tables.append(Table(_select(rows, names, path, header.line), ticker))
     return tables
 
 
-def _from_json(text: str, path: Path) -> pd.DataFrame:
+def _from_json(text: str, path: Path) -> Table:
     """A reply of CryptoCompare, Binance or Kraken as it was saved, or a list of records."""
     try:
         value = json.loads(text)
@@ -179,9 +179,13 @@ def _from_json(text: str, path: Path) -> pd.DataFrame:
         value = [record.fields for record in read_records(path, required=())]
     if isinstance(value, dict) and value.get("Response") == "Error":
         raise InputError(f"this is an error from CryptoCompare: {str(value.get('Message'))[:200]}", path)
+    keys: list[str] = []
     while isinstance(value, dict):
-        inner = [item for item in value.values() if item and isinstance(item, dict | list)]
-        value = value["Data"] if "Data" in value else inner[0] if len(inner) == 1 else None
+        inner = (
+            ["Data"] if "Data" in value else [k for k, item in value.items() if item and isinstance(item, dict | list)]
+        )
+        keys += inner
+        value = value[inner[0]] if len(inner) == 1 else None
     if value and isinstance(value, list) and all(isinstance(item, dict) for item in value):
         rows = pd.DataFrame([{column_name(key): cell for key, cell in item.items()} for item in value])
         names = _plain(list(rows.columns))
@@ -190,7 +194,8 @@ def _from_json(text: str, path: Path) -> pd.DataFrame:
     else:
         raise InputError("found no single list of bars in this JSON", path)
     rows.index += 1
-    return _select(rows, names, path, 1)
+    ticker = keys[1] if len(keys) == 2 and keys[0] == "result" and keys[1].isupper() else None  # as Kraken names it
+    return Table(_select(rows, names, path, 1), ticker)
 
 
 def _all_of_length(rows: list[object], width: int) -> bool:
