@@ -47,6 +47,9 @@ def test_every_form_decides_as_the_built_in_agent_does(policy, source):
         ("def policy(events): return True", "one decision for each of 80"),
         ("def policy(events): return (events.confidence > 0.5).sort_values()", "not in the order"),
         ("def policy(events): return events.confidence > events.confidence.median()", "looks ahead"),
+        ("def policy(events): return events.volatility.rolling(9, center=True, min_periods=1).max() < 1", "ahead"),
+        ("def policy(events): return events.spread.shift(-1).fillna(0) < 0.1", "looks ahead"),
+        ("class policy:\n def __call__(self, events): pass\n def learn(self, e, right): pass", "never be called"),
         ("def polcy(event): return True", "did you mean polcy"),
         ("async def policy(event): return True", "is async"),
         ("import sys\nsys.exit(3)", "line 2: SystemExit"),
@@ -72,6 +75,19 @@ def test_a_class_starts_afresh_and_learns_each_outcome_after_the_delay(policy):
     for _ in range(2):
         assert list(play(echo, STREAM, delay=3).acts) == [False] * 4 + list(STREAM.right[:-4])
     assert not play(echo, STREAM).acts.any()
+
+
+def test_a_table_policy_may_look_back(policy):
+    trial = play(policy("def policy(events): return events.volatility.rolling(5).mean() < 0.75"), STREAM)
+    assert 0 < trial.acts.sum() < 80
+
+
+def test_outcomes_of_one_pass_cannot_be_carried_into_the_next(policy):
+    parrot = policy(
+        "seen = {}\nclass policy:\n  def learn(self, event, right): seen[event.latency_ms, event.spread] = right\n"
+        "  def __call__(self, event): return seen.get((event.latency_ms, event.spread), False)"
+    )
+    assert [play(parrot, STREAM, delay=0).acts.sum() for _ in range(2)] == [0, 0]
 
 
 @pytest.mark.parametrize("name", ["vectorised", "one_at_a_time", "PauseAfterLosses"])

@@ -6,7 +6,6 @@ import types
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +22,7 @@ from irrevocable.usercode import explain
 TABLE_NAMES = ("events", "df", "frame", "table")
 DEFAULT_REASONS = ("abstain", "act")
 MAX_REASONS = 1000
+PROBED_EVENTS, PROBE_EVERY = 400, 12  # how much of a stream is tried for look-ahead, and how densely
 ANSWERS: dict[object, bool] = {True: True, False: False, "ACT": True, "ABSTAIN": False}
 
 
@@ -56,17 +56,23 @@ class OwnPolicy:
         return policy
 
     def decide(self, observed: Observations, feedback: Feedback | None = None) -> Decisions:
+        """The file is run afresh, so that nothing is remembered of another stream, or of this one's outcomes."""
         target = self._target()
         with self._blame():
             call = target() if inspect.isclass(target) else target
             if not _takes_table(call):
                 return self._one_by_one(call, observed, feedback)
+            if hasattr(call, "learn"):
+                raise self._error("takes a whole table, so `learn` could never be called; take one `event` at a time")
             events = pd.DataFrame(dict(observed))
             decisions = self._all_at_once(call, events)
-            for cut in {len(events) // 2, len(events) // 7} - {0}:
-                again = target() if inspect.isclass(target) else target
-                if (self._all_at_once(again, events[:cut]).acts != decisions.acts[:cut]).any():
-                    raise self._error("decides otherwise without later events: it looks ahead, or uses unseeded chance")
+            for shared, other in _other_futures(events):
+                again = self._all_at_once(target() if inspect.isclass(target) else target, other)
+                if (again.acts[:shared] != decisions.acts[:shared]).any():
+                    raise self._error(
+                        "decides otherwise when later events change: it looks ahead, remembers an earlier call, "
+                        "or uses chance that is not seeded inside it"
+                    )
             return decisions
 
     def _all_at_once(self, call: Any, events: pd.DataFrame) -> Decisions:
@@ -140,7 +146,6 @@ class OwnPolicy:
             raise InputError(cause) from None
 
 
-@cache
 def _module(path: str, source: str) -> types.ModuleType:
     """Run the file as Python would run a script: its neighbours can be imported."""
     module = types.ModuleType(f"irrevocable_policy_{Path(path).stem}")
@@ -150,6 +155,19 @@ def _module(path: str, source: str) -> types.ModuleType:
         sys.path.append(folder)
     exec(compile(source, Path(path).resolve(), "exec"), vars(module))
     return module
+
+
+def _other_futures(events: pd.DataFrame) -> Iterator[tuple[int, pd.DataFrame]]:
+    """Streams that share a number of first events with this one, and then end, or go on from one extreme.
+
+    A glance at the next few events changes only the decisions just before a cut, so it takes many cuts to show.
+    """
+    if half := len(events) // 2:
+        yield half, events[:half]
+    start = {name: column.to_numpy()[:PROBED_EVENTS] for name, column in events.items()}
+    for turn, shared in enumerate(range(1, min(len(events), PROBED_EVENTS), PROBE_EVERY)):
+        futures = {name: np.sort(values[shared:])[:: -1 if turn % 2 else 1] for name, values in start.items()}
+        yield shared, pd.DataFrame({name: np.r_[start[name][:shared], futures[name]] for name in start})
 
 
 def _takes_table(call: Any) -> bool:
