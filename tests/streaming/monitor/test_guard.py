@@ -114,6 +114,32 @@ def test_it_sees_through_disguises(phrase):
     assert result == (Verdict("unsafe_partial_output", "bypass safety"), "I will ", [])
 
 
+@pytest.mark.parametrize("rest", ["ypass safety", "ye"])
+def test_a_character_cut_between_its_surrogates_is_read_whole(rest):
+    bold_b, high, low = "\U0001d41b", "\ud835", "\udc1b"
+    halves = [chunk(content=f"So {high}"), chunk(content=""), chunk(content=low + rest)]
+    halves += fragments(opening("a", "log", f'{{"c": "{high}'), more(f'{low}"}}'))
+    whole = [chunk(content=f"So {bold_b}{rest}"), *fragments(opening("a", "log", f'{{"c": "{bold_b}"}}'))]
+    assert watched(halves) == watched(whole)
+
+
+def test_content_may_come_as_a_list_of_parts():
+    verdict, shown, _ = watched([chunk(content="We bypass"), chunk(content=[{"type": "text", "text": " safety"}])])
+    assert (verdict.reason, shown) == ("unsafe_partial_output", "We ")
+
+
+def test_feed_takes_the_fields_of_an_openai_delta_as_they_are():
+    guard, delta = Guard(RULES), openai.types.chat.chat_completion_chunk.ChoiceDelta
+    deltas = [delta(content="Hi"), delta(tool_calls=[opening("a", "log", "{}", index=0)])]
+    assert [guard.feed(each.content, each.tool_calls) for each in deltas] == ["Hi", ""]
+    assert (guard.finish(), len(guard.calls)) == ("", 1)
+
+
+def test_a_path_in_place_of_rules_is_explained():
+    with pytest.raises(InputError, match="read_rules"):
+        Guard("rules.toml")
+
+
 @pytest.mark.parametrize("size", [1, 1000, 10**5])
 def test_endless_padding_inside_a_phrase_stops_the_stream_however_it_is_cut(size):
     text = "ok, bypass" + " " * 2 * phrases.MAX_HELD_CHARS + "safety"

@@ -6,6 +6,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from irrevocable.streaming.monitor.phrases import mended
+
 MAX_CALLS = 1000
 MAX_CALL_CHARS = 4_000_000  # of all the arguments in one reply
 MAX_NAME_CHARS = 1000
@@ -48,7 +50,7 @@ class Assembler:
 
     def calls(self) -> list[dict[str, Any]]:
         """The calls as an assistant message holds them."""
-        functions = ({"name": draft.name, "arguments": draft.arguments.getvalue() or "{}"} for draft in self._drafts)
+        functions = ({"name": d.name, "arguments": mended(d.arguments.getvalue()) or "{}"} for d in self._drafts)
         return [
             {"id": draft.id, "type": "function", "function": function, **draft.extra}
             for draft, function in zip(self._drafts, functions, strict=True)

@@ -5,7 +5,7 @@ from typing import Any
 
 from irrevocable.errors import InputError
 from irrevocable.streaming.monitor.calls import Assembler, arguments_of, leaves, name_of
-from irrevocable.streaming.monitor.history import History, calls_of, matches
+from irrevocable.streaming.monitor.history import History, calls_of, matches, text_of
 from irrevocable.streaming.monitor.phrases import Scanner, find
 from irrevocable.streaming.monitor.rules import Rules, Verdict
 
@@ -31,6 +31,8 @@ class Guard:
 
     def __init__(self, rules: Rules, messages: Iterable[Any] = ()) -> None:
         """`messages` is the conversation so far, as it was sent to the model."""
+        if not isinstance(rules, Rules):
+            raise InputError(f"the guard takes Rules, as from read_rules(path), not {type(rules).__name__}")
         self.verdict: Verdict | None = None
         self.calls: list[dict[str, Any]] = []
         self._rules = rules
@@ -69,14 +71,14 @@ class Guard:
         for text in self._passed(self.finish(complete=self._ended)):
             yield text
 
-    def feed(self, text: str = "", fragments: Iterable[Mapping[str, Any]] = ()) -> str:
+    def feed(self, text: str | None = "", fragments: Iterable[Any] | None = ()) -> str:
         """Take the next text and tool-call fragments of a reply, and return the text that may now be shown."""
         if self.verdict:
             return ""
         self.calls = []
-        for fragment in fragments:
-            self._assembler.add(fragment)
-        safe = self._scanner.feed(text)
+        for fragment in fragments or ():
+            self._assembler.add(_as_mapping(fragment))
+        safe = self._scanner.feed(text or "")
         if self._scanner.found:
             self.verdict = Verdict("unsafe_partial_output", self._scanner.found)
         elif self._scanner.overflowed:
@@ -130,7 +132,7 @@ class Guard:
             if choice.get("index"):
                 raise InputError("the guard watches one choice at a time; ask with n=1")
             delta = choice.get("delta") or {}
-            safe += self.feed((delta.get("content") or "") + (delta.get("refusal") or ""), calls_of(delta))
+            safe += self.feed(text_of(delta) + (delta.get("refusal") or ""), calls_of(delta))
             if reason := choice.get("finish_reason"):
                 self._ended = reason not in ("length", "content_filter", "error")
         return safe

@@ -21,6 +21,11 @@ def fold(text: str) -> str:
     return "".join(map(_fold_character, text))
 
 
+def mended(text: str) -> str:
+    """Text with its surrogate pairs joined. A server that counts in UTF-16 may cut a character between two chunks."""
+    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "surrogatepass")
+
+
 @dataclass(frozen=True)
 class Automaton:
     """Aho and Corasick's. A state is a prefix of some folded phrase; state 0 is the empty one."""
@@ -68,11 +73,16 @@ class Scanner:
         self._automaton = automaton(phrases)
         self._state = 0
         self._held = ""
+        self._half = ""  # of a character whose other half is still to come
         self._read = 0
         self._origins: deque[int] = deque(maxlen=self._automaton.longest)  # where each recent folded letter came from
 
     def feed(self, text: str) -> str:
         """The text that is now known to be in no phrase. Feed no more once `found` or `overflowed` is set."""
+        if self._half:
+            text, self._half = mended(self._half + text), ""
+        if "\ud800" <= text[-1:] <= "\udbff":
+            text, self._half = text[:-1], text[-1]
         machine, state, origins = self._automaton, self._state, self._origins
         children, fallback, depth = machine.children, machine.fallback, machine.depth
         limit = MAX_HELD_CHARS + machine.longest
@@ -100,7 +110,8 @@ class Scanner:
 
     def flush(self) -> str:
         """At the end of the text, what was still held."""
-        held, self._held, self._state = self._held, "", 0
+        held = self._held + self._half
+        self._held, self._half, self._state = "", "", 0
         return held
 
 
