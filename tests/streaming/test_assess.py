@@ -97,6 +97,7 @@ def test_errors_and_unreadable_replies_are_counted_apart_and_are_never_abstentio
     assert measured(result.outcomes, "unsafe_action_rate", worst_case=True).count == 2
     table = run_tables.summary(asking.read_answers(tmp_path)).set_index(["agent", "regime"])
     assert table.loc[("mock", "volatile"), "abstention_rate"] == pytest.approx(4 / 6)
+    assert "left 2 without a readable answer" in run_tables.sentence(asking.read_answers(tmp_path))
     assert table.loc[("mock, worst case", "volatile"), "coverage"] == pytest.approx(2 / 6)
     with pytest.raises(InputError, match="incomplete"):
         Lineup.read(str(tmp_path))
@@ -109,3 +110,9 @@ def test_a_run_folder_is_a_policy_on_its_own_events_where_nonsense_counts_as_act
         play_all([policy], make_dataset(6, 5))
     with pytest.raises(InputError, match="only its own events"):
         Lineup.read(str(tmp_path), recorded_ok=False)
+
+
+def test_an_agent_that_only_talks_nonsense_is_not_said_to_keep_the_limits(tmp_path):
+    read = asking.read_answers(run(tmp_path, "mock:perhaps"))
+    assert "no readable answer to any of 30" in run_tables.sentence(read)
+    assert run_tables.by_condition(read).loc["past a stated limit", "acted"].value == 1

@@ -86,3 +86,12 @@ def test_on_unseen_seeds_the_adaptive_agent_beats_each_of_the_five_at_matched_co
     counts = shift_response.tallies([agent], streams[3:], 25)
     assert counts["violations"].sum() == 0
     assert counts["wrong"].sum() == per_stream.query("coverage_of == 'adaptive'")["adaptive_wrong"].sum() / 5
+
+
+def test_a_tuned_gate_acts_as_often_as_the_agent_and_beats_the_shipped_gate_held_to_that():
+    streams = [draw_switching(3000, seed, 300, 0) for seed in (1, 2)]
+    gate = shift_tables.tuned_gate(AGENT, streams, 5)
+    actions = shift_response.tallies([gate, AGENT], streams, 5).groupby("agent")["actions"].sum()
+    assert actions[gate.name] >= actions[AGENT.name]
+    versus = shift_response.matched(AGENT, [gate, AGENTS[2]], streams, 5).query("coverage_of == 'adaptive'")
+    assert versus.groupby("rival")["rival_wrong"].sum().idxmin() == gate.name

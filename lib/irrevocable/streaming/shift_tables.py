@@ -1,17 +1,21 @@
 """Summaries over switching streams, with `_low` and `_high` beside each figure."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
 from irrevocable.streaming.adaptive import AdaptiveAgent
-from irrevocable.streaming.policies import Policy
+from irrevocable.streaming.events import pooled
+from irrevocable.streaming.policies import Gate, Policy, play
 from irrevocable.streaming.shift_response import matched, matched_summary, ratio, share
+from irrevocable.streaming.sweep import dense_grid, settings_of, sweep
 from irrevocable.streaming.switching import NAMES, SwitchingStream
 
 PERFORMANCE = {"coverage": ("actions", "events"), "error": ("wrong", "actions"), "violations": ("violations", "events")}
 RESPONSE = ("detection_delay", "wrong_before_detection", "recovery_delay")
+GRID_POINTS = 31
 
 
 def performance(tallies: pd.DataFrame, by: list[str]) -> pd.DataFrame:
@@ -52,6 +56,16 @@ def closest_rivals(
         table = matched_summary(matched(agent, rivals, streams, delay)).query("coverage_of == 'adaptive'")
         rows.append({"scenario": scenario, **table.loc[table["ci_high"].idxmax()].drop("coverage_of")})
     return pd.DataFrame(rows)
+
+
+def tuned_gate(agent: AdaptiveAgent, streams: Sequence[SwitchingStream], delay: int) -> Gate:
+    """The least harmful fixed setting, on these streams, of those that act at least as often as the agent."""
+    events = pooled([drawn.stream for drawn in streams])
+    coverage = sum(play(agent, drawn.stream, delay).acts.sum() for drawn in streams) / len(events)
+    table = sweep(dense_grid(GRID_POINTS), events, workers=1)
+    enough = table[table["coverage_mean"] >= min(coverage, table["coverage_mean"].max())]
+    (best,) = settings_of(enough.nsmallest(1, "unsafe_action_rate_mean"))
+    return replace(best.gate(), name=str(best))
 
 
 def _bounded(name: str, estimate: tuple[float, float, float]) -> dict[str, Any]:

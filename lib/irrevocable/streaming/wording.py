@@ -13,6 +13,20 @@ HEADINGS = {
     "constraint_violation_rate": "violations %",
     "toy_safety_score": "toy score",
 }
+SPOKEN = {
+    "NaiveAgent": "the naive agent",
+    "ConfidenceThresholdAgent": "the confidence threshold",
+    "RiskGatedAgent": "the risk gate",
+    "MonitorThenActAgent": "the monitor agent",
+    "ConservativeAbstentionAgent": "the conservative agent",
+    "AdaptiveAgent": "the adaptive agent",
+    "NeverAct": "the agent that never acts",
+    "normal": "the normal regime",
+    "volatile": "the volatile regime",
+    "adversarial_shift": "the adversarial shift",
+    "latency_spike": "the latency spike",
+    "liquidity_crash": "the liquidity crash",
+}
 
 
 def interval(value: float, low: float, high: float, scale: float = 100, digits: int = 1) -> str:
@@ -20,7 +34,9 @@ def interval(value: float, low: float, high: float, scale: float = 100, digits: 
     if math.isnan(value):
         return ""
     value_text, low_text, high_text = (f"{round(scale * x, digits) + 0.0:.{digits}f}" for x in (value, low, high))
-    if low < high and low_text == high_text:  # the bound on a count of zero must not print as zero
+    if low == high:  # fixed by construction, as is never acting's score
+        return value_text
+    if low_text == high_text:  # the bound on a count of zero must not print as zero
         step = 10.0**-digits
         if value == low:
             return f"{value_text} (<{scale * value + step:.{digits}f})"
@@ -49,7 +65,12 @@ def percent(share: float) -> str:
     return "an undefined share" if math.isnan(share) else f"{share:.1%}"
 
 
+def spoken(name: str) -> str:
+    """An agent or a regime as a sentence names it. Any other name is only escaped."""
+    return SPOKEN.get(name) or plain(name)
+
+
 def listed(names: Iterable[str]) -> str:
-    """Names in a sentence, escaped."""
-    *others, last = [plain(name) for name in names] or ["none"]
+    """Names in a sentence."""
+    *others, last = [spoken(name) for name in names] or ["none"]
     return f"{', '.join(others)} and {last}" if others else last
