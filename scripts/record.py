@@ -11,7 +11,7 @@ import json
 import shlex
 import shutil
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -77,10 +77,11 @@ def record(folder: Path, notebook: str, values: Mapping[str, str], afresh: bool 
         write_json(folder / "provenance.json", facts)
 
 
-def stored(under: Path) -> Iterator[list[str]]:
-    """The arguments of each recording under a folder."""
-    for path in sorted(under.rglob("provenance.json")):
-        yield shlex.split(json.loads(path.read_text(encoding="utf-8"))["command"])[2:]
+def stored(under: Path) -> list[list[str]]:
+    """The arguments of each recording under a folder. One that builds on another's folder comes after the rest."""
+    paths = sorted(under.rglob("provenance.json"))
+    commands = [json.loads(path.read_text(encoding="utf-8"))["command"] for path in paths]
+    return [shlex.split(command)[2:] for command in sorted(commands, key=lambda command: command.count("/runs/"))]
 
 
 def main() -> None:
@@ -95,7 +96,7 @@ def main() -> None:
         if options.notebook:
             record(options.folder.resolve(), options.notebook, dict(options.p), options.afresh)
             return
-        if options.p or not (commands := list(stored(options.folder))):
+        if options.p or not (commands := stored(options.folder)):
             parser.error("name a folder and a notebook to record, or a folder that holds recordings to replay")
         for job in map(parser.parse_args, commands):
             record(ROOT / job.folder, job.notebook, dict(job.p), options.afresh)

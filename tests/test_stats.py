@@ -3,6 +3,7 @@ import itertools
 import numpy as np
 import pytest
 from statsmodels.stats.contingency_tables import mcnemar
+from statsmodels.stats.proportion import proportion_confint
 
 from irrevocable import stats
 
@@ -18,6 +19,11 @@ def test_repeating_each_case_does_not_narrow_the_interval(count):
     events = np.arange(20) < count
     repeated = stats.clustered_rate(np.repeat(events, 7), np.repeat(np.arange(20), 7))
     assert (repeated.low, repeated.high) == pytest.approx((stats.rate(count, 20).low, stats.rate(count, 20).high))
+
+
+@pytest.mark.parametrize(("count", "total"), [(0, 7), (3, 20), (20, 20), (1.4, 17.3)])
+def test_the_exact_interval_is_statsmodels(count, total):
+    assert stats.exact_interval(count, total) == pytest.approx(proportion_confint(count, total, method="beta"))
 
 
 def test_one_stray_event_does_not_lower_the_upper_bound():

@@ -10,6 +10,9 @@ from typing import Any, TextIO
 from irrevocable import parameters
 from irrevocable.errors import InputError
 
+# A short-lived kernel spends much of its time collecting garbage that is not there: during imports, and at exit.
+LESS_COLLECTING = "import atexit, gc; gc.set_threshold(100_000); atexit.register(gc.freeze); del atexit, gc"
+
 
 def execute(
     name: str, values: Mapping[str, Any], output: Path, progress: TextIO | None = None, cwd: Path | None = None
@@ -36,7 +39,7 @@ def execute(
                 start_timeout=300,
                 iopub_timeout=60,
                 cwd=cwd,
-                extra_arguments=["--IPKernelApp.log_level=CRITICAL"],
+                extra_arguments=["--IPKernelApp.log_level=CRITICAL", f"--IPKernelApp.exec_lines={LESS_COLLECTING}"],
                 config=Config({"KernelManager": transport}),
             )
         except DeadKernelError:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
+from scipy.special import betaincinv
 
 ALPHA = 0.05
 
@@ -60,9 +61,9 @@ def exact_interval(count: float, total: float) -> tuple[float, float]:
     """The Clopper-Pearson interval; both arguments may be fractional, as effective sample sizes are."""
     if not total:
         return math.nan, math.nan
-    from statsmodels.stats.proportion import proportion_confint  # slow to import, and the command line needs none
-
-    low, high = proportion_confint(count, total, alpha=ALPHA, method="beta")
+    # statsmodels' proportion_confint gives the same, but importing it would add a second to every notebook.
+    low = betaincinv(count, total - count + 1, ALPHA / 2) if count > 0 else 0
+    high = betaincinv(count + 1, total - count, 1 - ALPHA / 2) if count < total else 1
     return float(low), float(high)
 
 
