@@ -80,7 +80,7 @@ def sections(folders: Sequence[str | Path]) -> list[Section]:
     return groups
 
 
-def render(groups: Sequence[Section], wanted_bound: float) -> str:
+def render(groups: Sequence[Section], wanted_bound: float, most_failures: int = 5000) -> str:
     """The report. Every value is escaped, so a model's text stays text."""
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader("irrevocable.release", "."),
@@ -89,4 +89,6 @@ def render(groups: Sequence[Section], wanted_bound: float) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    return pages.get_template("report.html.jinja").render(sections=groups, wanted=wanted_bound)
+    return pages.get_template("report.html.jinja").render(
+        sections=groups, wanted=wanted_bound, most_failures=most_failures
+    )
