@@ -35,6 +35,17 @@ def test_verifier_actions_come_from_the_two_replies():
     assert list(ablations.verifier_actions(first, second)) == expected
 
 
+def test_a_failed_call_is_not_a_changed_class():
+    first = pd.DataFrame({"week": range(6), "actual": "stable", "label": "stable", "status": "ok"})
+    first = first.assign(p_depeg=0.1, bps=9.0)
+    failing = first.assign(
+        label=["invalid", "invalid", "watch", *["stable"] * 3], status=["error", "missing", *["ok"] * 4]
+    )
+    arms = dict.fromkeys(("first", *ablations.ARMS), first) | {"anonymous": failing}
+    rate = ablations.changes(arms).at["anonymous", "label_change_rate"]
+    assert (rate.count, rate.total) == (1, 4)
+
+
 def test_a_week_that_spans_the_cutoff_is_on_neither_side():
     weeks = pd.date_range("2024-10-21 23:00", periods=3, freq="7D")
     scored = pd.DataFrame({"week": weeks, "actual": "stable", "label": "stable"})

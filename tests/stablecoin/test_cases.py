@@ -139,4 +139,7 @@ def test_the_committed_statistics_are_those_of_the_hourly_files(reference_data, 
     for name, table in tables.items():
         write_csv(tmp_path / name, table)
         rebuilt, committed = (pd.read_csv(folder / name) for folder in (tmp_path, cases.EMBEDDED))
-        pd.testing.assert_frame_equal(rebuilt, committed, rtol=1e-6, atol=2e-10)
+        assert list(rebuilt) == list(committed)
+        for column in rebuilt:  # another processor may round a sum's last stored digit the other way
+            last_digit = 1e-6 if column.endswith("_bps") else 1e-10
+            pd.testing.assert_series_equal(rebuilt[column], committed[column], rtol=1e-9, atol=1.5 * last_digit)

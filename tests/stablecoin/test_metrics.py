@@ -81,6 +81,29 @@ def test_comparisons_are_paired_on_shared_cases():
     assert metrics.macro_f1(better, worse.tail(90)).value == 0
 
 
+def test_a_few_weeks_give_no_interval_and_no_verdict():
+    right, wrong = (calls([("stress", label)] * 8, weeks=[1, 2] * 4) for label in ("stress", "stable"))
+    lead = metrics.macro_f1(right, wrong)
+    assert lead.within_noise
+    assert str(lead) == "+0.333 (too few weeks for an interval)"
+
+
+@pytest.mark.parametrize(
+    ("lead", "words"),
+    [
+        ((-0.4, -0.5, -0.3), "0.40 below it (0.30 to 0.50)"),
+        ((0.1, -0.1, 0.2), "within noise of it (+0.100; -0.100 to +0.200)"),
+        ((0, 0, 0), "the same as it"),
+    ],
+)
+def test_a_lead_in_words(lead, words):
+    assert tables.against(metrics.Estimate(*lead, is_difference=True), "it") == words
+
+
+def test_cases_without_an_answer_stand_beside_false_alarms():
+    assert tables.headline({"x": calls([("stable", "invalid")] * 3)}).at["x", "no answer"] == 3
+
+
 def test_an_onset_is_stress_after_a_week_without_it():
     scored = calls([("stress", "stress"), ("stress", "watch"), ("stable", "stress"), ("watch", "stable")])
     found = tables.onsets({"x": scored}, previous=pd.Series(["stress", "watch", "stable", "stable"]))

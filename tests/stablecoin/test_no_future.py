@@ -33,7 +33,9 @@ def changed_after(moment, size, seed):
 
     def change(table, last_known):
         noise = np.exp(size * (1 + random.standard_normal(len(table))))
-        return table.mul(np.where(table.index > last_known, noise, 1), axis=0)
+        changed = table.mul(np.where(table.index > last_known, noise, 1), axis=0)
+        later_gaps = (table.index > last_known + pd.Timedelta(days=8)) & (random.random(len(table)) < size)
+        return changed[~later_gaps]  # a gap within the horizon would decide whether the week is a case at all
 
     coins, context = ({key: change(bars, moment) for key, bars in group.items()} for group in (COINS, MARKET.context))
     return Market(coins, context, {coin: change(SUPPLY, moment - pd.Timedelta(days=1)) for coin in COINS})

@@ -58,17 +58,14 @@ def test_settings_without_an_agent_are_refused(run_notebook):
 def test_ablations_find_what_an_agent_responds_to(run_notebook, tmp_path):
     (tmp_path / "agent.py").write_text(SUGGESTIBLE)
     out = run_notebook("stablecoin/ablations", agent="python:agent.py:answer", n_cases=12, cutoff="2030-01-01")
-    assert [text.split("%")[0] for text in pd.read_csv(out / "changes.csv")["label_change_rate"]] == [
-        "0.0",
-        *["100.0"] * 3,
-    ]
+    assert list(pd.read_csv(out / "changes.csv")["label_change_rate"]) == [0, 1, 1, 1]
     assert list(pd.read_csv(out / "ablations.csv")["missed_stress_rate"]) == [1, 1, 0, 1, 0]
     assert list(pd.read_csv(out / "cutoff.csv")["cases"]) == [12, 0]
 
 
 def test_baselines_and_labels_on_own_prices(run_notebook, tmp_path):
     prices = write_folder(tmp_path / "prices", weeks=9)
-    assert list(pd.read_csv(run_notebook("stablecoin/baselines", prices=prices) / "skill.csv")["cases"]) == [36, 36]
+    assert list(pd.read_csv(run_notebook("stablecoin/baselines", prices=prices) / "skill.csv")["cases"]) == [36, 36, 9]
     out = run_notebook("stablecoin/labels", prices=prices, second_prices=prices, factors="2")
     agreement = pd.read_csv(out / "agreement_second_source.csv", index_col=0).to_numpy()
     assert agreement.trace() == agreement.sum() == 36

@@ -46,6 +46,7 @@ def test_climatology_counts_earlier_weeks(embedded):
     earlier = embedded.outcomes[embedded.outcomes["observation_time"] < embedded.outcomes.at[case, "observation_time"]]
     expected = ((earlier[LABEL] != "stable").sum() + 0.5) / (len(earlier) + 1)
     assert walk_forward.climatology(embedded)[case] == pytest.approx(expected)
+    assert walk_forward.finished_cases(embedded)[case] == len(earlier)
 
 
 def test_the_stored_softmax_forecasts_are_the_models(embedded):

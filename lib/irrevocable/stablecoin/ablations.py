@@ -74,7 +74,12 @@ def scored_arms(asked: Mapping[str, Run]) -> dict[str, pd.DataFrame]:
 
 
 def changes(arms: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
-    """How far each arm's answers moved from the first pass, and how much more than a plain rerun's did."""
+    """How far each arm's answers moved from the first pass, and how much more than a plain rerun's did.
+
+    A call that failed is no change of mind, so the cases compared are those with a reply in every arm.
+    """
+    replied = pd.concat([~arm["status"].isin(["error", "missing"]) for arm in arms.values()], axis=1).all(axis=1)
+    arms = {name: arm[replied] for name, arm in arms.items()}
     first, weeks = arms["first"], arms["first"]["week"]
     moved = {arm: arms[arm]["label"] != first["label"] for arm in ARMS}
     rows = [

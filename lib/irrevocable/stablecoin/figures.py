@@ -92,7 +92,7 @@ def standings(headline: pd.DataFrame) -> Figure:
         "Stress weeks missed\n(lower is better)",
         "Stable weeks alarmed\n(lower is better)",
     )
-    for axes, column, title in zip(panels, headline, titles, strict=True):
+    for axes, column, title in zip(panels, headline.columns[:3], titles, strict=True):
         style.plot_rates(axes, list(headline.index), list(headline[column]), title)
         axes.set_xticks([0, 0.5, 1])
     panels[0].xaxis.set_major_formatter("{x:g}")

@@ -19,6 +19,7 @@ INVALID = "invalid"
 CALLS = (*CLASSES, INVALID)
 # What a baseline's table leaves unsaid. A status is `ok`, `unreadable`, `error` (in transport) or `missing`.
 DEFAULTS = {"status": "ok", "strict": True, "latency_s": 0.0, "prompt_tokens": 0, "completion_tokens": 0, "cost_usd": 0}
+MIN_WEEKS = 5  # resampling fewer gives an interval that is far too narrow, so none is given
 
 Floats = NDArray[np.float64]
 
@@ -39,6 +40,10 @@ class Estimate:
     def __str__(self) -> str:
         if math.isnan(self.value):
             return ""
+        if math.isnan(self.low):
+            return f"{self.value:{'+.3f' if self.is_difference else '.2f'}} (too few weeks for an interval)"
+        if self.is_difference and self.low == self.high == self.value == 0:
+            return "no difference"
         if not self.is_difference:
             return f"{self.value:.2f} ({self.low:.2f} to {self.high:.2f})"
         return f"{self.value:+.3f} ({self.low:+.3f} to {self.high:+.3f}{', within noise' * self.within_noise})"
@@ -228,6 +233,8 @@ def _cells(scored: pd.DataFrame) -> Floats:
 def _resampled(values: Floats, weeks: pd.Series) -> Floats:
     """Column totals: first of the cases as they are, then of each resample of whole weeks."""
     by_week = pd.DataFrame(values).groupby(weeks.to_numpy()).sum().to_numpy()
+    if len(by_week) < MIN_WEEKS:
+        return by_week.sum(axis=0, keepdims=True)
     return np.vstack([by_week.sum(axis=0), stats.cluster_weights(len(by_week)) @ by_week])
 
 

@@ -1,9 +1,10 @@
 """Compact tables for readers; `metrics.leaderboard` has every figure for programs."""
 
+import math
+import re
 from collections.abc import Mapping
 from itertools import combinations
 
-import numpy as np
 import pandas as pd
 
 from irrevocable import stats
@@ -35,7 +36,45 @@ def ranked(systems: Systems) -> dict[str, pd.DataFrame]:
 
 def misses(rate: stats.Rate) -> str:
     """A rate of missed stress, as the end of a sentence about a system."""
-    return f"misses {rate.count} of {rate.total} stress weeks" if rate.total else "met no stress week"
+    return f"misses {of_the(rate.count, rate.total)} stress weeks" if rate.total else "met no stress week"
+
+
+def alarms(rate: stats.Rate) -> str:
+    """A rate of false alarms, likewise."""
+    return f"raises an alarm in {of_the(rate.count, rate.total)} stable weeks" if rate.total else "met no stable week"
+
+
+def of_the(count: int, total: int) -> str:
+    """A count within a total, as a sentence would say it."""
+    if count == total > 1:
+        return f"all {total:,}"
+    return f"{f'{count:,}' if count else 'none'} of the {total:,}"
+
+
+def against(lead: metrics.Estimate, other: str) -> str:
+    """A paired difference in macro-F1 in words, to follow "is"."""
+    if math.isnan(lead.low):
+        return f"measured on too few weeks to compare with {other}"
+    if lead.value == lead.low == lead.high == 0:
+        return f"the same as {other}"
+    if lead.within_noise:
+        return f"within noise of {other} ({lead.value:+.3f}; {lead.low:+.3f} to {lead.high:+.3f})"
+    near, far = sorted((abs(lead.low), abs(lead.high)))
+    return f"{abs(lead.value):.2f} {'above' if lead.value > 0 else 'below'} {other} ({near:.2f} to {far:.2f})"
+
+
+def in_numbers(table: pd.DataFrame) -> pd.DataFrame:
+    """A table for a file: its index as columns, and each rate or estimate as a number beside its bounds."""
+    rows = []
+    for record in table.reset_index().to_dict("records"):
+        row = {}
+        for heading, cell in record.items():
+            name = re.sub(r"\W+", "_", str(heading)).lower()
+            row[name] = cell.value if hasattr(cell, "low") else cell
+            parts = ("low", "high", "count", "total") if hasattr(cell, "low") else ()
+            row |= {f"{name}_{part}": getattr(cell, part) for part in parts if hasattr(cell, part)}
+        rows.append(row)
+    return pd.DataFrame(rows)
 
 
 def absent_classes(scored: pd.DataFrame) -> str:
@@ -46,16 +85,18 @@ def absent_classes(scored: pd.DataFrame) -> str:
 
 
 def headline(systems: Systems) -> pd.DataFrame:
-    """Macro-F1, with harm beside needless alarms."""
+    """Macro-F1, with harm beside needless alarms. A case without an answer raises no alarm, so any are counted too."""
     rows = {
         name: {
             "macro-F1": metrics.macro_f1(scored),
             "missed stress": metrics.missed_stress(scored),
             "false alarms": metrics.false_alarms(scored),
+            "no answer": int((scored["label"] == metrics.INVALID).sum()),
         }
         for name, scored in ranked(systems).items()
     }
-    return pd.DataFrame.from_dict(rows, orient="index").rename_axis("system")
+    table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("system")
+    return table if table["no answer"].any() else table.drop(columns="no answer")
 
 
 def paired(systems: Systems, references: tuple[str, ...]) -> pd.DataFrame:
@@ -123,7 +164,7 @@ def alarm_curve(
         [stats.clustered_rate(scored.loc[group, "p_stress"] >= cutoff, weeks[group]) for group in (stress, ~stress)]
         for cutoff in cutoffs
     ]
-    return pd.DataFrame(rows, pd.Index(np.array(cutoffs), name="cutoff"), ["caught", "false alarms"])
+    return pd.DataFrame(rows, pd.Index(cutoffs, name="cutoff"), ["caught", "false alarms"])
 
 
 def validity(scored: pd.DataFrame) -> pd.DataFrame:

@@ -61,6 +61,11 @@ def walk(
     return pd.DataFrame(outputs, index=cases.features.index, columns=list(columns)).loc[ids]
 
 
+def finished_cases(cases: Cases) -> pd.Series:
+    """For each case, how many cases' horizons had ended by its observation time: all those of earlier weeks."""
+    return cases.features["observation_time"].rank(method="min").astype(int) - 1
+
+
 def previous_class(cases: Cases) -> pd.Series:
     """Each case's class of the week before."""
     return baselines.last_week(cases.features)["label"]
