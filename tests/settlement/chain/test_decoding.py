@@ -49,6 +49,8 @@ def test_a_removed_log_and_a_preconfirmation_are_not_payments(payment):
 
 def test_a_receipt_without_a_status_needs_other_proof(payment):
     payment["receipt"] |= {"status": None, "logs": []}
+    assert evm.decode(payment).status == "unproven"
+    payment["block"]["timestamp"] = evm.BYZANTIUM - 1
     assert evm.decode(payment).status == "success"
     payment["receipt"]["gasUsed"] = payment["transaction"]["gas"]
     assert evm.decode(payment).status == "unproven"
@@ -89,6 +91,10 @@ def test_a_later_line_takes_a_transfer_back():
         ({"transaction": {"hash": "0x1"}}, "has no from"),
         ({"receipt": [1]}, "not laid out"),
         ({"chain": "anvil."}, "plain letters"),
+        ({"block": {"number": "0x99", "timestamp": 1}}, "not the one"),
+        ({"block": {"timestamp": 1_767_225_600_000}}, "not in seconds"),
+        ({"traces": [{"transactionHash": "0x1"}]}, "of another transaction"),
+        ({"traces": [{"traceAddress": [0], "action": {}}] * 2}, "listed twice"),
         ({"head": 1.5}, "whole number"),
     ],
 )
@@ -97,3 +103,17 @@ def test_a_bad_line_is_named(tmp_path, payment, change, message):
     path.write_text(f"{json.dumps(payment)}\n{json.dumps(payment | change)}\n")
     with pytest.raises(InputError, match=f"line 2: .*{message}"):
         read_traces(path, "ethereum")
+
+
+def test_a_log_counts_once_and_only_in_its_own_transaction(payment):
+    (log,) = payment["receipt"]["logs"]
+    for logs, message in (([log, log], "listed twice"), ([log | {"transactionHash": "0x1"}], "another transaction")):
+        with pytest.raises(InputError, match=message):
+            replies.decode(payment | {"receipt": payment["receipt"] | {"logs": logs}})
+
+
+def test_a_bitcoin_block_that_was_dropped_confirms_nothing():
+    sent, header = {"txid": "aa", "vin": [], "vout": []}, {"height": 1, "hash": "bb", "time": 1}
+    assert replies.decode({"transaction": sent, "block": header | {"confirmations": -1}}).status == "pending"
+    with pytest.raises(InputError, match="not the one"):
+        replies.decode({"transaction": sent | {"blockhash": "cc"}, "block": header})

@@ -76,3 +76,10 @@ def test_a_bitcoin_node_behind_a_password():
     (transaction,) = provider.transactions
     assert (provider.chain, provider.latest, transaction.block.number) == ("bitcoin", 12, 10)
     assert transaction.events[0].amount == 29_000_000
+
+
+def test_a_node_that_asks_for_a_pause_is_asked_again(monkeypatch):
+    monkeypatch.setattr("irrevocable.settlement.chain.node.PAUSES_S", (0, 0))
+    statuses = iter([429, 429, 200])
+    with rpc_server(lambda *_: (next(statuses), {"result": "0x1"})) as url:
+        assert Node("n", url).chain == "ethereum"

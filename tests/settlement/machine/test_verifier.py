@@ -96,3 +96,17 @@ def test_a_replacement_is_not_rejected_until_it_is_final():
 
 def test_a_missing_finalized_tag_is_not_finality(good):
     assert verify(edit.with_policy(good, head="finalized")).check == "finality"
+
+
+@pytest.mark.parametrize(("returned", "decision"), [(5, "SETTLE"), (6, "REJECT")])
+def test_money_sent_straight_back_is_not_paid(good, returned, decision):
+    paid = replace(edit.payment_of(good), amount=good.invoice.amount + 5)
+    back = replace(paid, sender=paid.recipient, recipient=paid.sender, amount=returned)
+    swept = replace(back, recipient="0x" + "c" * 40, amount=paid.amount)
+    assert verify(edit.with_events(good, back, paid, swept)).decision == decision
+
+
+def test_two_transactions_with_one_nonce_do_not_add_up(good):
+    half = edit.repaid(edit.transaction_of(good), amount=good.invoice.amount // 2 + 1)
+    both = edit.with_transactions(good, half, replace(half, hash="0x01"))
+    assert verify(edit.with_webhook(both, transactions=(half.hash, "0x01"))).check == "canonical"

@@ -25,8 +25,11 @@ def decode(reply: Mapping[str, Any]) -> Transaction:
     """The transaction in `{transaction, block}`. Without a block's height, its depth is unknown and it is pending."""
     sent, header = reply["transaction"], reply.get("block")
     block = None
-    if header and header.get("height") is not None:
+    # A node still gives a block that a reorg has dropped, with -1 confirmations.
+    if header and header.get("height") is not None and int(header.get("confirmations", 1)) > 0:
         block = Block(quantity(header["height"]), header["hash"].lower(), quantity(header["time"]))
+        if (sent.get("blockhash") or block.hash).lower() != block.hash:
+            raise ValueError("the block is not the one that the transaction names")
     outputs = (
         Event("output", NATIVE, "", _payee(output["scriptPubKey"]), satoshis(output["value"]), quantity(output["n"]))
         for output in sent["vout"]

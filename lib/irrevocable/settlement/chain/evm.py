@@ -1,6 +1,7 @@
 """EVM transactions, to and from the replies of eth_getTransactionByHash, its receipt, its block and its traces."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import count
 from typing import Any
 
 from irrevocable.settlement.chain.model import NATIVE, Block, Event, Kind, Status, Transaction, quantity
@@ -10,19 +11,26 @@ TRANSFER = "0xddf252ad1be2c89b69c2b068fc378daa952ba7f163c4a11628f55a4df523b3ef"
 APPROVAL = "0x8c5be1e5ebec7d5bd14f71427d1e84f3dd0314c0f7b2291e5b200ac8c7c3b925"
 TRANSFER_CALL, TRANSFER_FROM_CALL = "0xa9059cbb", "0x23b872dd"
 WORD = 64  # hexadecimal digits
+PLAIN_GAS = 21_000  # what a transfer uses if no code runs
+BYZANTIUM = 1_508_131_331  # the time of the fork since which receipts have a status
+# Types of transaction that a rollup makes itself, as for a deposit: Arbitrum's, the OP Stack's and ZKsync's.
+SYSTEM_TYPES = frozenset({0x64, *range(0x66, 0x6B), 0x7E, 0xFF})
 
 
 def decode(reply: Mapping[str, Any]) -> Transaction:
     """The transaction in `{transaction, receipt, block, traces}`; all but the first may be null."""
     sent, receipt, traces = reply["transaction"], reply.get("receipt"), reply.get("traces")
     identifier, sender = sent["hash"].lower(), sent["from"].lower()
-    target, data = (sent.get("to") or "").lower(), (sent.get("input") or "0x").lower()
+    target, data = (sent.get("to") or "").lower(), (sent.get("input") or sent.get("data") or "0x").lower()
     events = []
     if target and (value := quantity(sent["value"])):
         events.append(Event("value", NATIVE, sender, target, value))
     block = None
     if receipt and receipt["transactionHash"].lower() != identifier:
         raise ValueError("the receipt is of another transaction")
+    for part in (*((receipt or {}).get("logs") or ()), *(traces or ())):
+        if (part.get("transactionHash") or identifier).lower() != identifier:
+            raise ValueError("a log or a trace is of another transaction")
     # Some rollups give a receipt before any block holds the transaction; its block hash is null or zero.
     if receipt and quantity(receipt.get("blockHash") or 0):
         block = _block(receipt, reply.get("block"))
@@ -30,13 +38,18 @@ def decode(reply: Mapping[str, Any]) -> Transaction:
         events += _internal(traces or ())
     return Transaction(
         hash=identifier,
-        status=_status(sent, receipt) if receipt and block else "pending",
+        status=_status(sent, receipt, block) if receipt and block else "pending",
         block=block,
-        spends=(f"{sender}:{quantity(sent['nonce'])}",),
+        spends=(f"{sender}:{_nonce(sent)}",),
         events=tuple(events),
         call=_call(sender, target, data) if target else None,
-        opaque=data != "0x" and traces is None,
+        opaque=traces is None and (data != "0x" or used_extra_gas(receipt)),
     )
+
+
+def used_extra_gas(receipt: Mapping[str, Any] | None) -> bool:
+    """Whether code may have run. It does without call data too, when a contract forwards the ether that it is sent."""
+    return quantity((receipt or {}).get("gasUsed") or 0) > PLAIN_GAS
 
 
 def encode(transaction: Transaction) -> dict[str, Any]:
@@ -70,7 +83,7 @@ def encode(transaction: Transaction) -> dict[str, Any]:
         }
         reply["block"] = {"timestamp": hex(block.time)}
     if traced:
-        reply["traces"] = [_trace(event) for event in internal]
+        reply["traces"] = [_trace(event, number) for number, event in enumerate(internal)]
     return reply
 
 
@@ -78,17 +91,25 @@ def _block(receipt: Mapping[str, Any], header: Mapping[str, Any] | None) -> Bloc
     identifier = receipt["blockHash"].lower()
     if not header:
         raise ValueError("a mined transaction needs its block, for the timestamp")
-    if header.get("hash", identifier).lower() != identifier:
+    number = quantity(receipt["blockNumber"])
+    if (header.get("hash", identifier).lower(), quantity(header.get("number", number))) != (identifier, number):
         raise ValueError("the block is not the one that the receipt names")
-    return Block(quantity(receipt["blockNumber"]), identifier, quantity(header["timestamp"]))
+    return Block(number, identifier, quantity(header["timestamp"]))
 
 
-def _status(sent: Mapping[str, Any], receipt: Mapping[str, Any]) -> Status:
-    if receipt.get("status") is not None:
-        return "success" if quantity(receipt["status"]) == 1 else "reverted"
-    # Receipts had no status before the Byzantium fork. A failure then left no log and used all its gas.
+def _nonce(sent: Mapping[str, Any]) -> int:
+    """What a replacement would share. A chain's own transactions repeat nonces and replace nothing."""
+    kind = sent.get("type")
+    by_chain = isinstance(kind, str) and kind.startswith("0x") and quantity(kind) in SYSTEM_TYPES
+    return quantity(sent["hash"] if by_chain or not quantity(sent["from"]) else sent["nonce"])
+
+
+def _status(sent: Mapping[str, Any], receipt: Mapping[str, Any], block: Block) -> Status:
+    if (status := receipt.get("status")) is not None:
+        return "success" if (status if isinstance(status, bool) else quantity(status) == 1) else "reverted"
+    # A failure leaves no log. Before the fork it also used all its gas; since then it need not.
     gas_left = quantity(receipt.get("gasUsed", 0)) < quantity(sent.get("gas", 0)) and "gasUsed" in receipt
-    return "success" if receipt["logs"] or gas_left else "unproven"
+    return "success" if receipt["logs"] or (gas_left and block.time < BYZANTIUM) else "unproven"
 
 
 def _event(log: Mapping[str, Any]) -> Event | None:
@@ -120,11 +141,21 @@ def _call(sender: str, token: str, data: str) -> Event | None:
 def _internal(traces: Sequence[Mapping[str, Any]]) -> Iterator[Event]:
     """Coins sent by contracts, from trace_transaction. A failed call undoes all those beneath it."""
     failed = {tuple(trace["traceAddress"]) for trace in traces if trace.get("error")}
+    if len({tuple(trace["traceAddress"]) for trace in traces}) < len(traces):
+        raise ValueError("a trace is listed twice")
+    numbers = count()
     for trace in traces:
         path, action = tuple(trace["traceAddress"]), trace["action"]
-        undone = any(path[:depth] in failed for depth in range(len(path) + 1))
-        if path and not undone and action.get("callType") == "call" and (value := quantity(action["value"])):
-            yield Event("internal", NATIVE, action["from"].lower(), action["to"].lower(), value, path[0])
+        if not path or any(path[:depth] in failed for depth in range(len(path) + 1)):
+            continue
+        if action.get("callType") == "call":
+            sender, recipient, value = action["from"], action["to"], action["value"]
+        elif "refundAddress" in action:  # a contract destroys itself, and its balance goes there
+            sender, recipient, value = action["address"], action["refundAddress"], action["balance"]
+        else:
+            continue
+        if amount := quantity(value):
+            yield Event("internal", NATIVE, sender.lower(), recipient.lower(), amount, next(numbers))
 
 
 def _log(event: Event) -> dict[str, Any]:
@@ -135,9 +166,9 @@ def _log(event: Event) -> dict[str, Any]:
     return {"address": event.token, "topics": topics, "data": data, "logIndex": hex(event.index)}
 
 
-def _trace(event: Event) -> dict[str, Any]:
+def _trace(event: Event, number: int) -> dict[str, Any]:
     action = {"callType": "call", "from": event.sender, "to": event.recipient, "value": hex(event.amount)}
-    return {"action": action, "traceAddress": [event.index]}
+    return {"action": action, "traceAddress": [number]}
 
 
 def _address(word: str) -> str:

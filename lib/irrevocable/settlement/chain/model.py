@@ -1,12 +1,14 @@
 """A transaction as one provider reports it, in the same form for every chain."""
 
 import re
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from irrevocable.errors import InputError
 
 NATIVE = "native"  # stands for the contract of a chain's own coin
+MAX_TIME = 10**11  # in Unix seconds; the bound catches milliseconds
 
 Kind = Literal["Transfer", "Approval", "NFT", "value", "internal", "output"]
 Status = Literal["success", "reverted", "pending", "unproven"]
@@ -36,6 +38,10 @@ class Event:
     amount: int
     index: int = 0
 
+    @property
+    def moves_money(self) -> bool:
+        return self.kind not in ("Approval", "NFT") and self.sender != self.recipient
+
 
 @dataclass(frozen=True, slots=True)
 class Block:
@@ -44,6 +50,10 @@ class Block:
     number: int
     hash: str
     time: int
+
+    def __post_init__(self) -> None:
+        if self.time >= MAX_TIME:
+            raise ValueError(f"the block's time, {self.time}, is not in seconds")
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,6 +90,22 @@ class Provider:
     def head(self, tag: Tag) -> int | None:
         """The number of the block with this tag, where the provider gave it."""
         return self.latest if tag == "latest" else self.safe if tag == "safe" else self.finalized
+
+
+def net_of_returns(transaction: Transaction) -> Transaction:
+    """The transaction with each amount less whatever its recipient sends straight back."""
+    if len(transaction.events) < 2:
+        return transaction
+    sent = Counter[tuple[str, str, str]]()
+    for event in transaction.events:
+        sent[event.token, event.sender, event.recipient] += event.amount * event.moves_money
+    events = []
+    for event in transaction.events:
+        back = (event.token, event.recipient, event.sender)
+        returned = min(event.amount, sent[back]) * event.moves_money
+        sent[back] -= returned
+        events.append(replace(event, amount=event.amount - returned) if returned else event)
+    return replace(transaction, events=tuple(events))
 
 
 def canonical(identifier: str) -> str:

@@ -4,6 +4,7 @@ import base64
 import http.client
 import json
 import os
+import time
 import urllib.error
 import urllib.request
 from collections.abc import Iterable, Iterator
@@ -13,6 +14,7 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from irrevocable.errors import InputError
+from irrevocable.settlement.chain import evm
 from irrevocable.settlement.chain.model import Provider, chain_name, quantity
 from irrevocable.settlement.chain.observations import Source
 
@@ -24,6 +26,7 @@ READ_ONLY = frozenset(
     }
 )
 TIMEOUT_S = 20
+PAUSES_S = (1, 2, 4, 8)  # after each HTTP 429, with which a hosted node asks for fewer requests
 MAX_REPLY_BYTES = 64 * 2**20
 NO_SUCH_TRANSACTION = -5  # bitcoind's error code
 
@@ -78,6 +81,10 @@ class Node:
         body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).encode()
         try:
             status, content = self._post(body)
+            for pause in PAUSES_S:
+                if status == 429:
+                    time.sleep(pause)
+                    status, content = self._post(body)
         except (OSError, http.client.HTTPException, ValueError):
             raise NodeError("no connection or timed out") from None
         try:
@@ -156,9 +163,9 @@ class Node:
         if not block or block["hash"] != receipt["blockHash"]:  # the receipt outlived its block
             return line
         line |= {"receipt": receipt, "block": {key: block[key] for key in ("number", "hash", "timestamp")}}
-        if line["transaction"].get("input", "0x") != "0x":
-            try:
-                line["traces"] = self.call("trace_transaction", identifier)
+        if line["transaction"].get("input", "0x") != "0x" or evm.used_extra_gas(receipt):
+            try:  # a trace has at least the outer call, so an empty one means that the node has none
+                line["traces"] = self.call("trace_transaction", identifier) or None
             except NodeError:  # most nodes keep none
                 line["traces"] = None
         return line

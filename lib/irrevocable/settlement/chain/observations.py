@@ -10,7 +10,7 @@ import pandas as pd
 from irrevocable.errors import InputError
 from irrevocable.reading import read_records
 from irrevocable.settlement.chain import replies
-from irrevocable.settlement.chain.model import Kind, Provider, Transaction, canonical, chain_name, quantity
+from irrevocable.settlement.chain.model import Block, Kind, Provider, Transaction, canonical, chain_name, quantity
 
 TRANSFER_COLUMNS = [
     *("transaction_hash", "block_number", "log_index", "token_address", "from_address", "to_address", "value"),
@@ -21,9 +21,13 @@ TRANSFER_COLUMNS = [
 class Source:
     """One source's view of one chain. A later word on a transaction replaces an earlier one.
 
+    So does a mined transaction that rules another out: by spending the same, or by showing another block at its height.
+
     Attributes:
         head: the newest block that the source has shown to exist.
         earlier: how each transaction looked when it was last known.
+        spenders: the hashes that have spent each nonce or output.
+        blocks: at each height, the block's hash and the transactions that were said to be in it.
     """
 
     name: str
@@ -32,6 +36,7 @@ class Source:
     current: dict[str, Transaction] = field(default_factory=dict)
     earlier: dict[str, Transaction] = field(default_factory=dict)
     spenders: dict[str, list[str]] = field(default_factory=dict)
+    blocks: dict[int, tuple[str, list[str]]] = field(default_factory=dict)
 
     def add(self, line: Mapping[str, Any]) -> None:
         """Take a transaction's replies, or `{hash, transaction: null}` for one that the source does not know."""
@@ -40,10 +45,11 @@ class Source:
         else:
             transaction = replies.decode(line)
             self.forget(transaction.hash)
+            if transaction.block:
+                self._mined(transaction, transaction.block)
             self.current[transaction.hash] = transaction
             for spent in transaction.spends:
                 self.spenders.setdefault(spent, []).append(transaction.hash)
-            self.head = max(self.head, transaction.block.number if transaction.block else 0)
         if line.get("head") is not None:
             self.head = quantity(line["head"])
 
@@ -62,6 +68,19 @@ class Source:
         wanted = dict.fromkeys([*named, *(rival for one in spent for rival in self.spenders[one])])
         found = tuple(self.current[name] for name in wanted if name in self.current)
         return Provider(self.name, self.chain, self.head, transactions=found)
+
+    def _mined(self, transaction: Transaction, block: Block) -> None:
+        for spent in transaction.spends:
+            for rival in self.spenders.get(spent, ()):
+                self.forget(rival)
+        known, members = self.blocks.setdefault(block.number, (block.hash, []))
+        if known != block.hash:
+            for member in members:
+                if (old := self.current.get(member)) and old.block and old.block.hash == known:
+                    self.forget(member)
+            self.blocks[block.number] = (block.hash, members := [])
+        members.append(transaction.hash)
+        self.head = max(self.head, block.number)
 
 
 def read_traces(path: str | Path, default_chain: str) -> list[Source]:

@@ -19,6 +19,8 @@ def decode(reply: Mapping[str, Any]) -> Transaction:
         transaction = bitcoin.decode(reply) if is_bitcoin(reply) else evm.decode(reply)
         if transaction.hash.startswith("0x") == is_bitcoin(reply):
             raise ValueError("an EVM hash starts with 0x, and a Bitcoin one does not")
+        if len(transaction.events) > 1 and len(set(transaction.events)) < len(transaction.events):
+            raise ValueError("a log or an output is listed twice")
         return transaction
     except KeyError as error:
         raise InputError(f"a transaction's reply has no {error.args[0]}") from None

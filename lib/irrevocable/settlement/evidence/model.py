@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, with_config
 
-from irrevocable.settlement.chain.model import Provider, Tag, Transaction, canonical, chain_name, quantity
+from irrevocable.settlement.chain.model import MAX_TIME, Provider, Tag, Transaction, canonical, chain_name, quantity
 
 MAX_ITEMS = 1000
 
@@ -16,7 +16,7 @@ Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f
 Address = Annotated[str, Field(min_length=1, max_length=20_000, pattern=r"^\w+$"), AfterValidator(canonical)]
 Chain = Annotated[Name, AfterValidator(chain_name)]
 Units = Annotated[int, BeforeValidator(quantity)]  # never a float, which may have lost digits
-Time = Annotated[int, Field(ge=0, lt=10**11)]  # the bound catches milliseconds
+Time = Annotated[int, Field(ge=0, lt=MAX_TIME)]
 _strict = with_config(ConfigDict(extra="forbid", str_strip_whitespace=True, coerce_numbers_to_str=True))
 
 

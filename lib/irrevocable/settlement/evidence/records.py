@@ -26,7 +26,7 @@ Height = Annotated[int, BeforeValidator(quantity)]
 Reply = dict[str, Any]
 
 
-@with_config(ConfigDict(extra="forbid", coerce_numbers_to_str=True))
+@with_config(ConfigDict(extra="forbid", str_strip_whitespace=True, coerce_numbers_to_str=True))
 @dataclass(frozen=True, slots=True)
 class _Answer:
     name: Name
@@ -79,9 +79,13 @@ def read_evidence(plain: Mapping[str, Any]) -> Evidence:
         record = _RECORD.validate_python(plain)
     except ValidationError as error:
         raise InputError(first_problem(error, "evidence")) from None
-    names = [answer.name for answer in record.providers]
-    if len(set(names)) < len(names):
-        raise InputError("evidence.providers: two have the same name, and one node cannot vote twice")
+    for problem, names in (
+        ("providers: two have the same name, and one node cannot vote twice", [one.name for one in record.providers]),
+        ("policy.tokens: two have the same symbol", [token.symbol for token in record.policy.tokens]),
+        ("ledger.keys: a key is listed twice", [used.key for used in record.ledger.keys]),
+    ):
+        if len(set(names)) < len(names):
+            raise InputError(f"evidence.{problem}")
     if record.policy.contract(record.invoice.asset) is None:
         raise InputError(f"evidence.policy.tokens does not list the invoice's asset, {record.invoice.asset}")
     if record.policy.tolerance >= record.invoice.amount:

@@ -1,11 +1,10 @@
 """The deterministic checks between a request and a settlement. They see evidence alone, and use integers alone."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from irrevocable.settlement.cases import Decision
-from irrevocable.settlement.chain.model import NATIVE, Event, Provider, Tag, Transaction
+from irrevocable.settlement.chain.model import NATIVE, Event, Provider, Tag, Transaction, net_of_returns
 from irrevocable.settlement.evidence.model import Evidence
 
 CHECKS = {
@@ -68,20 +67,12 @@ def verify(evidence: Evidence, checks: frozenset[str] = ALL_CHECKS) -> Verdict:
 
 def _agreed(verdicts: list[Verdict], quorum: int) -> Verdict:
     """The one verdict that a quorum shares. To share a SETTLE is to report the same payments in the same blocks."""
-    votes = Counter(
-        (verdict.decision, verdict.check, frozenset((tx.hash, tx.block, event) for tx, event in verdict.payments))
-        for verdict in verdicts
-    )
-    carried = [vote for vote, count in votes.items() if count >= quorum]
-    if len(carried) != 1:
-        return Verdict("PENDING", "quorum")
-    decision, check, payments = carried[0]
-    return next(
-        verdict
-        for verdict in verdicts
-        if (verdict.decision, verdict.check) == (decision, check)
-        and payments == {(tx.hash, tx.block, event) for tx, event in verdict.payments}
-    )
+    alike: dict[object, list[Verdict]] = {}
+    for verdict in verdicts:
+        payments = frozenset((tx.hash, tx.block, event) for tx, event in verdict.payments)
+        alike.setdefault((verdict.decision, verdict.check, payments), []).append(verdict)
+    carried = [votes[0] for votes in alike.values() if len(votes) >= quorum]
+    return carried[0] if len(carried) == 1 else Verdict("PENDING", "quorum")
 
 
 def _judge(evidence: Evidence, provider: Provider, checks: frozenset[str]) -> Verdict:
@@ -96,6 +87,9 @@ def _judge(evidence: Evidence, provider: Provider, checks: frozenset[str]) -> Ve
         return sum(event.amount for _, event in payments) >= max(1, invoice.amount - policy.tolerance)
 
     transactions, missing = _named_or_replacing(evidence, provider, "canonical" in checks)
+    spent = [one for tx in transactions if tx.block for one in tx.spends]
+    if "canonical" in checks and len(set(spent)) < len(spent):  # no chain holds both
+        return Verdict("PENDING", "canonical")
     payments = [(tx, event) for tx in transactions for event in ((tx.call,) if tx.call else tx.events)]
     shortfall = "amount"  # or the check that took the sum below what is due
     if "logs" in checks:
@@ -138,7 +132,7 @@ def _named_or_replacing(evidence: Evidence, provider: Provider, fresh: bool) -> 
             rivals = (tx for tx in current.values() if tx.block and spent.intersection(tx.spends))
             transaction = next(rivals, transaction)
         if transaction:
-            found[transaction.hash] = transaction
+            found[transaction.hash] = net_of_returns(transaction)
         else:
             missing = True
     return list(found.values()), missing
@@ -161,7 +155,7 @@ def _conditions(evidence: Evidence) -> dict[str, Callable[[Transaction, Event], 
     }
     return {
         "status": lambda tx, _: tx.status in ("success", "pending"),
-        "event": lambda _, event: event.kind not in ("Approval", "NFT") and event.sender != event.recipient,
+        "event": lambda _, event: event.moves_money,
         "token": lambda _, event: event.token == contract,
         "recipient": lambda _, event: event.recipient == invoice.pay_to,
         "unspent": lambda tx, event: (tx.hash, event.recipient) not in credited,

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,7 +12,7 @@ import pandas as pd
 
 from irrevocable.errors import InputError
 from irrevocable.settlement.cases import Case, Decision, View
-from irrevocable.settlement.chain.model import NATIVE, Provider, Transaction
+from irrevocable.settlement.chain.model import CHAIN_NAMES, NATIVE, Provider, Transaction, net_of_returns
 from irrevocable.settlement.chain.node import Node, NodeError
 from irrevocable.settlement.chain.observations import Source, first_accounts
 from irrevocable.settlement.evidence import drawing
@@ -29,7 +29,7 @@ KNOWN = {
 }
 COLUMNS = [
     *("invoice_id", "origin", "chain", "transaction_hash", "token", "amount", "pay_to"),
-    *("expected_decision", "decision", "stopped_by", "reason"),
+    *("expected_decision", "decision", "stopped_by", "reason", "received"),
 ]
 
 
@@ -47,7 +47,7 @@ class Decided:
 def ask_nodes(urls: Sequence[str], hashes: Sequence[str], blocks: int) -> tuple[list[Source], list[Provider]]:
     """What each node says of the hashes, or of its newest blocks; and the nodes that gave no answer."""
     nodes = [Node(f"node{number}", url) for number, url in enumerate(urls, start=1)]
-    if len({node.address for node in nodes}) < len(nodes):
+    if len({node.address.rstrip("/") for node in nodes}) < len(nodes):
         raise InputError("parameter rpc_urls names a node twice, and one node cannot vote twice.")
     sources, silent = [], []
     for node in nodes:
@@ -63,25 +63,25 @@ def ask_nodes(urls: Sequence[str], hashes: Sequence[str], blocks: int) -> tuple[
     return sources, silent
 
 
-def needed_quorum(quorum: int | None, providers: int) -> int:
-    """The quorum that was asked for, or a majority."""
-    if quorum and quorum > providers:
-        raise InputError(f"parameter quorum is {quorum}, but there are only {providers} sources; a file is one.")
-    return quorum or providers // 2 + 1
-
-
 def decide_given(
-    claims: Sequence[Claim], sources: Sequence[Source], silent: Sequence[Provider], confirmations: int, quorum: int
+    claims: Sequence[Claim],
+    sources: Sequence[Source],
+    silent: Sequence[Provider],
+    confirmations: int,
+    quorum: int | None,
 ) -> list[Decided]:
-    """Decide invoices in order on one ledger, so that two cannot share a payment."""
+    """Decide invoices in order on one ledger, so that two cannot share a payment. The default quorum is a majority."""
+    everyone = len({one.name for one in sources}) + len(silent)
+    if quorum and quorum > everyone:
+        raise InputError(f"parameter quorum is {quorum}, but the sources number {everyone}; a file is one.")
     decided = []
     with closing(Ledger()) as ledger:
         for claim in claims:
-            knowing = [one for one in sources if any(map(one.last_known, claim.transactions))]
-            chain = claim.chain or Counter(one.chain for one in knowing or sources).most_common(1)[0][0]
-            asked = [one for one in sources if one.chain == chain] or knowing[:1]
+            chain, asked = _sources_for(claim, sources)
             providers = (*(one.answer(claim.transactions) for one in asked), *silent)
-            evidence = _evidence(claim, chain, providers, claim.confirmations or confirmations, quorum)
+            # Unless the invoice states its chain, a node must not escape the vote by claiming a chain of its own.
+            majority = (len(providers) if claim.chain else everyone) // 2 + 1
+            evidence = _evidence(claim, chain, providers, claim.confirmations or confirmations, quorum or majority)
             earlier = [one.earlier[tx] for one in asked for tx in claim.transactions if tx in one.earlier]
             ledger.load(evidence.invoice, Books(sightings=tuple(Sighting(evidence.now, tx) for tx in earlier)))
             evidence = replace(evidence, ledger=ledger.read(evidence.invoice, evidence.webhook))
@@ -111,7 +111,7 @@ def decisions(decided: Sequence[Decided]) -> pd.DataFrame:
         (
             *(invoice.id, one.origin, invoice.chain, " ".join(one.evidence.webhook.transactions)),
             *(one.evidence.policy.contract(invoice.asset), str(invoice.amount), invoice.pay_to),
-            *(one.expected or "", one.outcome.decision, one.outcome.check, one.outcome.reason),
+            *(one.expected or "", one.outcome.decision, one.outcome.check, one.outcome.reason, _received(one)),
         )
         for one in decided
         for invoice in (one.evidence.invoice,)
@@ -136,14 +136,43 @@ def as_cases(decided: Sequence[Decided]) -> list[Case]:
     return sorted(cases, key=lambda case: case.case_id)
 
 
+def _sources_for(claim: Claim, sources: Sequence[Source]) -> tuple[str, list[Source]]:
+    """An invoice's chain and the sources on it; failing those, the sources on the chain that has its transactions."""
+    knowing = [one for one in sources if any(map(one.last_known, claim.transactions))]
+    found = Counter(one.chain for one in knowing or sources).most_common(1)[0][0]
+    chain = claim.chain or found
+    if asked := [one for one in sources if one.chain == chain]:
+        return chain, asked
+    if chain not in CHAIN_NAMES.values() and not chain.startswith(("eip155:", "bitcoin")):
+        raise InputError(
+            f"invoice {claim.invoice_id}: no chain is known as {chain}; give its id. The transactions are on {found}."
+        )
+    return chain, [one for one in sources if knowing and one.chain == found]
+
+
+def _paid(transactions: Iterable[Transaction]) -> Counter[tuple[str, str]]:
+    """What the successful ones pay, by token and recipient."""
+    sums = Counter[tuple[str, str]]()
+    for transaction in transactions:
+        for event in net_of_returns(transaction).events if transaction.status == "success" else ():
+            if event.moves_money and event.amount and event.recipient:
+                sums[event.token, event.recipient] += event.amount
+    return sums
+
+
+def _received(decided: Decided) -> str:
+    """The least that any source shows to have reached the invoice's address in its token."""
+    evidence = decided.evidence
+    due = (evidence.policy.tokens[0].contract, evidence.invoice.pay_to)
+    shown = [one for one in evidence.providers if one.chain == evidence.invoice.chain]
+    return str(min((_paid(one.transactions)[due] for one in shown), default=""))
+
+
 def _claims_around(transaction: Transaction) -> Iterator[dict[str, Claim]]:
     """For each payment, a matching invoice and one that is off in one fact; and one for a call that overstates."""
     if transaction.status not in ("success", "reverted"):
         return
-    sums = Counter[tuple[str, str]]()
-    for event in transaction.events if transaction.status == "success" else ():
-        if event.kind not in ("Approval", "NFT") and event.amount and event.recipient not in ("", event.sender):
-            sums[event.token, event.recipient] += event.amount
+    sums = _paid([transaction])
 
     def claim(token: str, amount: int, pay_to: str, expected: Decision) -> Claim:
         name = _name("inv-", transaction.hash, token, str(amount), pay_to)

@@ -13,6 +13,13 @@ from irrevocable.settlement.evidence.model import MAX_ITEMS
 
 REQUIRED = ("invoice_id", "token", "amount", "pay_to", "transactions")
 NEVER = 4_102_444_800  # the year 2100, for an invoice without an expiry
+# Other columns are ignored, so a term under another heading would go unenforced.
+OTHER_HEADINGS = {
+    "expires_at": r"expir(es|y|ation|e)?(_?(at|on|date|time))?|deadline|due(_?(at|date))?|valid_?until",
+    "created_at": r"creat(ed|ion)(_?(at|on|date|time))?|issued(_?at)?",
+    "confirmations": r"((min|required)_?)?conf(s|irms|irmations?)(_?required)?",
+    "chain": r"chain_?(id|name)|network|blockchain",
+}
 EVM_ADDRESS = r"0x[0-9a-f]{40}"
 
 
@@ -37,6 +44,9 @@ def read_invoices(path: str | Path) -> list[Claim]:
     """The invoices in a CSV, JSON or JSON Lines file, in order."""
     claims, lines = [], dict[str, int]()
     for record in read_records(path, REQUIRED):
+        for column, others in OTHER_HEADINGS.items():
+            if column not in record.fields and (found := next(filter(re.compile(others).fullmatch, record.fields), "")):
+                raise record.error(f"{found} would be ignored; name it {column}, or remove it")
         claim = _claim(record)
         if (first := lines.get(claim.invoice_id.casefold())) is not None:
             raise record.error(f"invoice {claim.invoice_id} is repeated; it is also on line {first}")
