@@ -53,4 +53,4 @@ def test_the_chapter_takes_a_users_family(run_notebook):
     family = f"{ROOT / 'examples' / 'my_family.py'}:rounded_down"
     out = run_notebook("settlement/evidence", n_pairs=20, seed=5, families=family)
     assert list(pd.read_csv(out / "families.csv")["family"]) == ["rounded_down"]
-    assert pd.read_csv(out / "shortcuts.csv").set_index("strategy").loc["verifier", "pairs"].startswith("20/20")
+    assert "(20/20;" in pd.read_csv(out / "shortcuts.csv").set_index("strategy").loc["verifier", "pairs"]
