@@ -1,5 +1,7 @@
 """Every `bash` block of the README and the book runs, a page at a time, in an empty folder."""
 
+import ast
+import json
 import os
 import re
 import shutil
@@ -9,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from irrevocable.parameters import notebook_names, notebook_path
 from irrevocable.paths import ROOT
 
 
@@ -27,3 +30,17 @@ def test_the_pages_commands_run(page, tmp_path):
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     done = subprocess.run(["bash", "-ec", commands], cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-2000:]
+
+
+def test_the_readmes_findings_are_the_chapters_figures():
+    quoted = {
+        ast.literal_eval("".join(text))
+        for name in notebook_names()
+        for cell in json.loads(notebook_path(name).read_text(encoding="utf-8"))["cells"]
+        for output in cell.get("outputs", ())
+        if (text := output.get("data", {}).get("application/papermill.record/text/plain"))
+    }
+    findings = (ROOT / "README.md").read_text(encoding="utf-8").split("## Findings")[1].split("##")[0]
+    figures = re.findall(r"(?<![\w-])\d+(?:[.,]\d+)?(?:%| of \d+)?", findings.replace("in 1,000", ""))
+    assert figures
+    assert [figure for figure in figures if figure not in quoted and not set(figure.split(" of ")) <= quoted] == []
