@@ -1,7 +1,7 @@
 """The book's one figure style: colour-blind-safe colours, fixed for each system, on white."""
 
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -53,11 +53,6 @@ def marker(system: str) -> str:
     """The marker that goes with a system's colour, so that colour is never the only cue."""
     shade = colour(system)
     return MARKERS[PALETTE.index(shade)] if shade in PALETTE else "*" if shade == BLACK else "h"
-
-
-def palette(systems: Iterable[str]) -> dict[str, str]:
-    """`colour` for each system, as seaborn's `palette` takes it."""
-    return {system: colour(system) for system in systems}
 
 
 def subplots(rows: int = 1, columns: int = 1, height: float = 3.6, **options: Any) -> tuple[Figure, Any]:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
+import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter, PercentFormatter
@@ -107,12 +108,9 @@ def confusions(systems: Mapping[str, pd.DataFrame]) -> Figure:
     for axes, (name, scored) in zip(panels.flat, systems.items(), strict=False):
         counts = metrics.confusion(scored)
         shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-        axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
-        for (row, column), count in np.ndenumerate(counts):
-            ink = "white" if shares[row, column] > 0.55 else style.BLACK
-            axes.text(column, row, f"{count:.0f}", ha="center", va="center", color=ink)
-        axes.set_xticks(range(4), metrics.CALLS, fontsize=7.5)
-        axes.set_yticks(range(3), CLASSES, fontsize=7.5)
+        sns.heatmap(shares, annot=counts, fmt=".0f", cmap="Blues", vmin=0, vmax=1, cbar=False, ax=axes)
+        axes.set_xticklabels(metrics.CALLS, fontsize=7.5)
+        axes.set_yticklabels(CLASSES, fontsize=7.5, rotation=0)
         axes.set_title(textwrap.fill(name, 28), fontsize=9)
         axes.grid(False)
     for axes in panels.flat[len(systems) :]:

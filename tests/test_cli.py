@@ -1,0 +1,91 @@
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+from irrevocable import parameters
+from irrevocable.cli import main
+from support.asking import PRICES
+from support.endpoint import serve
+
+
+def test_list_shows_every_notebook_and_parameter(capsys):
+    assert main(["list"]) == 0
+    shown = capsys.readouterr().out
+    assert all(f"{name}: " in shown for name in parameters.notebook_names())
+    assert "n_per_regime = 3000" in shown
+
+
+@pytest.mark.parametrize("name", parameters.notebook_names())
+def test_every_notebook_takes_out_dir_and_explains_each_parameter(name):
+    declared = parameters.describe(name)[1]
+    assert "out_dir" in [item.name for item in declared]
+    assert [item.name for item in declared if not item.meaning] == []
+
+
+def test_run_prints_the_headline_and_keeps_each_set_of_parameters_apart(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("IRREVOCABLE_RUNS", raising=False)
+    assert main(["run", "streaming/core", "-p", "seed", "7", "-p", "n_per_regime", "50"]) == 0
+    shown = capsys.readouterr().out
+    assert "NaiveAgent" in shown
+    folder = tmp_path / shown.split("Files are in ")[1].strip()
+    assert folder == tmp_path / "runs/streaming/core/n_per_regime=50-seed=7"
+    assert set(pd.read_csv(folder / "summary.csv")["events"]) == {50}
+    assert (folder / "core.ipynb").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["streaming/cor"], "did you mean streaming/core?"),
+        (["streaming/core", "-p", "sead", "7"], "did you mean seed?"),
+        (["streaming/core", "-p", "seed", "seven"], "parameter seed cannot be 'seven'"),
+        (["settlement/score", "-p", "responses", "absent.jsonl"], "absent.jsonl: no such file"),
+    ],
+)
+def test_a_failure_is_one_line(arguments, cause, tmp_path, monkeypatch, capfd):
+    monkeypatch.chdir(tmp_path)
+    assert main(["run", *arguments]) == 2
+    said = capfd.readouterr().err
+    assert cause in said and said.count("\n") == 1
+
+
+def test_plain_papermill_refuses_a_misspelt_parameter(tmp_path):
+    command = [
+        sys.executable,
+        "-m",
+        "papermill",
+        parameters.notebook_path("streaming/core"),
+        "out.ipynb",
+        "-p",
+        "sead",
+        "7",
+    ]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode and "has no parameter 'sead'" in done.stderr
+
+
+def test_a_dry_run_prints_calls_and_cost_and_reaches_no_server(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    with serve(lambda request: "unwanted") as server:
+        values = {"agent": "local:m", "base_url": server.url, "k": 3, "dry_run": "true", **PRICES}
+        assert main(["run", "settlement/run", *(str(word) for item in values.items() for word in ("-p", *item))]) == 0
+    assert "60 calls to make" in (shown := " ".join(capsys.readouterr().out.split())) and "Estimated cost: $" in shown
+    assert not server.requests
+
+
+@pytest.mark.parametrize(
+    ("annotation", "given", "value"),
+    [
+        ("list[int]", "1, 3,5", [1, 3, 5]),
+        ("list[int]", 3, [3]),
+        ("list[str]", '["a","b"]', ["a", "b"]),
+        ("float | None", "none", None),
+        ("bool", "true", True),
+        ("str", 12, "12"),
+    ],
+)
+def test_values_arrive_as_papermill_and_shells_give_them(annotation, given, value):
+    assert parameters.convert(parameters.Parameter("x", annotation, None, ""), given, {}) == value
