@@ -1,0 +1,68 @@
+"""Whole process against whole process: `irrevocable run` and Inspect AI on the same calls to the same mock server."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from uv import find_uv_bin
+
+from benchmarks._server import serving
+from benchmarks.harness import Result
+from irrevocable.paths import ROOT
+
+INSPECT, OPENAI = "0.3.298", "3.76.1"
+CALLS, CONCURRENCY, DELAY_S = 1000, 64, 0.05
+
+
+def inspect_program() -> Path:
+    """Inspect's command, installed in an environment of its own."""
+    home = ROOT / ".tools" / f"inspect-{INSPECT}"
+    if not (home / "bin" / "inspect").exists():
+        subprocess.run([find_uv_bin(), "venv", "-q", "--clear", "--python", sys.executable, home], check=True)
+        packages = [f"inspect-ai=={INSPECT}", f"openai=={OPENAI}"]
+        subprocess.run([find_uv_bin(), "pip", "install", "-q", "--compile-bytecode", "-p", home, *packages], check=True)
+    return home / "bin" / "inspect"
+
+
+def wall_seconds(command: list[str], proof: str, cwd: Path, **variables: str) -> float:
+    """How long a command takes from start to exit; its output must hold `proof` that it did the work."""
+    start = time.perf_counter()
+    done = subprocess.run(command, cwd=cwd, env=os.environ | variables, capture_output=True, text=True)
+    seconds = time.perf_counter() - start
+    if done.returncode or proof not in done.stdout + done.stderr:
+        raise RuntimeError(f"{command[0]} did not finish:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
+    return seconds
+
+
+def one_round(url: str, inspect: Path) -> tuple[float, float]:
+    """Our seconds and Inspect's. Ours include making the cases, starting a kernel, scoring and drawing."""
+    with tempfile.TemporaryDirectory() as folder:
+        values = {"agent": "local:mock", "base_url": url, "suite": "evidence", "n_pairs": CALLS // 2}
+        values |= {"concurrency": CONCURRENCY, "out_dir": "run"}
+        options = [word for name, value in values.items() for word in ("-p", name, str(value))]
+        command = [sys.executable, "-m", "irrevocable", "run", "settlement/run", *options]
+        ours = wall_seconds(command, f"{CALLS}/{CALLS}", Path(folder))
+        command = [
+            str(inspect),
+            "eval",
+            "peer_task/settlement.py",
+            "-T",
+            f"run={folder}/run",
+            "--log-dir",
+            f"{folder}/logs",
+        ]
+        command += ["--model", "openai-api/mock/mock", "--max-connections", str(CONCURRENCY), "--display", "plain"]
+        theirs = wall_seconds(command, "accuracy", Path(__file__).parent, MOCK_BASE_URL=url, MOCK_API_KEY="none")
+    return ours, theirs
+
+
+def measure() -> list[Result]:
+    """The better of two alternating rounds for each, so that neither pays for a cold disk."""
+    inspect = inspect_program()
+    with serving(DELAY_S) as url:
+        ours, theirs = map(min, zip(*(one_round(url, inspect) for _ in range(2)), strict=True))
+    claim = f"Wall time of Inspect AI {INSPECT} over ours ({CALLS:,} calls, 50 ms server, {CONCURRENCY} in flight)"
+    return [Result(claim, theirs / ours, f"{theirs:.1f} s against {ours:.1f} s", at_least=5)]
