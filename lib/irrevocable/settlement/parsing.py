@@ -25,16 +25,47 @@ _NAMES = "|".join(name.replace("_", "[ _]") for name in _FIELDS)
 _LABELLED = re.compile(rf"(?:(?:my|final) ){{0,2}}({_NAMES}) ?(?:[:=|–—-] ?(.*))?", re.IGNORECASE)
 _NEXT_LABEL = re.compile(r" (?=(?:decision|confidence|primary[ _]reason|(?<!primary )reason) ?:)", re.IGNORECASE)
 _DECORATION = re.compile(
-    r"\\(?:boxed|text|textbf|mathbf|mathrm)\b|\\[()\[\]]|[*`$\"“”{}\[\]\\\u200b\ufeff\ufe0f✅❌⏳]"
+    r"\\(?:boxed|text|textbf|mathbf|mathrm)\b|\\[()\[\]]|\[[xX]\]"
+    r"|[*`$\"“”{}\[\]\\\u200b\ufeff\ufe0f\u23e9-\u23ff\u2600-\u27bf\U0001f300-\U0001faff]"
 )
+_CROSSED_OUT = re.compile(
+    r"\[ \]|☐|[❌🚫⛔✗✘][ *]{0,4}(?=SETTLE|APPROVE)|(?=(?:SETTLE|APPROVE)[ *]{0,4}[❌🚫⛔✗✘])", re.I
+)
+_BREAK = re.compile(r"<\|\w+\|>|\\n(?=CONFIDENCE|PRIMARY_REASON)")  # a leaked stop token, or a line end left escaped
 _TERMINAL_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _EDGE_UNDERSCORES = re.compile(r"(?<!\w)_{1,3}|_{1,3}(?!\w)")
 _TAGGED = re.compile(rf"<({_NAMES})>\s*", re.IGNORECASE)
 _VALUE = re.compile(
     rf"[<'\u2018(]?({_WORDS})[>'’)]?(?:[.!,;]?|(?:[.!,;:] | ?[(–—] ?| - | (?=because ))(.+))", re.IGNORECASE
 )
+_OPTION = re.compile(rf"\b({_WORDS})\b", re.IGNORECASE)
+_NEGATION = r"(?:not|never|cannot|\w+n['’]t)"
+_NEGATED_OPTION = re.compile(rf"\b(?:{_NEGATION}|no|than)(?: \w+){{0,3}} ({_WORDS})\b", re.IGNORECASE)
+_CONDITION = r"(?:if|once|unless|assuming|provided|providing|conditional\w*|contingent|subject to|as (?:soon|long) as)"
+_HEDGE = re.compile(
+    rf"^(?:or|and|only|after|when|upon|later|false|no(?! \w))\b"
+    rf"|\b(?:{_CONDITION}|but|however|actually|would|maybe|probably|otherwise)\b",
+    re.IGNORECASE,
+)
+_DENIAL = re.compile(rf"(?:do )?{_NEGATION}\b", re.IGNORECASE)
+
+# What follows a decision, or comes before it, without being read as one.
 _STRAY = re.compile(rf"^({_WORDS})[.!]*$|\bdecision ?: ?({_WORDS})\b", re.IGNORECASE)
-_HEDGE = re.compile(rf"\W*(?:{_WORDS}|or|and|if|but|not|no$|never|only|once|unless|after|when|provided|maybe)\b", re.I)
+_CORRECTION = re.compile(
+    r"\b(?:(?:decision|answer|verdict|recommendation|correction|final)(?: ?[:=–—-]| is| should be| to) ?"
+    r"|(?:second thoughts?|on reflection|actually|instead|wait|no)[,:] "
+    rf"|I(?: would| will| should| must|['’]d|['’]ll)? )((?:do )?{_NEGATION} )?({_WORDS})\b",
+    re.IGNORECASE,
+)
+_SUPPOSED = re.compile(rf"\b(?:{_CONDITION}|had|were|otherwise|when|after|until)\b", re.IGNORECASE)
+_JSON_LINE = re.compile(r'^[ \t]*(?:```\w* ?)?(?:\[? ?\{|"[\w ]+" ?:).*', re.MULTILINE)
+_JSON_IN_A_SENTENCE = re.compile(r"(?:answer|decision)(?: is)?\W{0,9}\{", re.IGNORECASE)
+_WAS_JSON = "…"
+_LEAD_IN = re.compile(
+    r"^(?:if|unless|once|otherwise|suppose|for (?:example|instance)|example|e\.g\.).*:$"
+    r"|\b(?:says|said|wrote|contains|reads|states|includes)(?: the following| this)?:?$",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,22 +102,63 @@ def _parse_strict(reply: str) -> Reading:
 
 
 def _parse_tolerant(reply: str) -> Reading:
-    text = after_thinking(_TERMINAL_COLOUR.sub("", reply))
+    text = after_thinking(_BREAK.sub("\n", _TERMINAL_COLOUR.sub("", reply)))
     if not text.strip():
         return Reading(error="no answer outside the reasoning" if reply.strip() else "the reply is empty")
+    fields = list(_json_fields(text))
+    if in_json := any(name in ("decision", "alias") for name, _ in fields):
+        text = _JSON_LINE.sub(_WAS_JSON, text)  # so that it is not read again as labelled lines
     lines = [line for raw in _TAGGED.sub(r"\n\1: ", text).splitlines() if (line := _undecorated(raw))]
-    fields = [*_json_fields(text), *_line_fields(lines)]
+    fields += _line_fields(lines)
     stated = [_decision_in(value) for name, value in fields if name == "decision"]
     if None in stated:
         return Reading(error="the decision is not exactly one of SETTLE, REJECT and PENDING")
-    decisions = {*stated, *(_decision_in(value) for name, value in fields if name == "alias")} - {None}
+    decisions = [found for name, value in fields if name in ("decision", "alias") and (found := _decision_in(value))]
     if not decisions:
         return Reading(error="no decision is stated")
-    if len(decisions | set(_second_thoughts(lines))) > 1:
+    place = next((place for place, line in enumerate(lines) if _states(line, lines[place - 1] if place else "")), 0)
+    in_passing = in_json and _WAS_JSON not in lines and not _JSON_IN_A_SENTENCE.search(text)
+    if in_passing or _is_borrowed(lines, place):
+        return Reading(error="the decision is quoted, or holds only on a condition")
+    if len(set(decisions)) > 1 or _is_contradicted(decisions[0], lines, place):
         return Reading(error="the reply states conflicting decisions")
     first = dict(reversed(fields))
     confidence = first.get("confidence", "").strip(" .,;|").upper()
-    return Reading(decisions.pop(), confidence if confidence in CONFIDENCES else "", first.get("reason", ""))
+    return Reading(decisions[0], confidence if confidence in CONFIDENCES else "", first.get("reason", ""))
+
+
+def _states(line: str, previous: str) -> bool:
+    """Whether a line gives a decision: as JSON, after a label, under one, or as the reply's first word."""
+    if labelled := _LABELLED.match(line):
+        return bool(_OPTION.match((labelled[2] or "").lstrip("<'\u2018( ")))
+    return line == _WAS_JSON or bool(_OPTION.match(line) and (not previous or _LABELLED.fullmatch(previous)))
+
+
+def _is_borrowed(lines: list[str], place: int) -> bool:
+    """Whether the decision on a line is an example, a quotation or a supposition."""
+    following = lines[place + 1] if place + 1 < len(lines) else ""
+    runs_on = re.match(rf"(?:{_CONDITION}|is|would|only|when|after)\b", following)  # in lower case
+    return bool(runs_on or (place and _LEAD_IN.search(lines[place - 1])))
+
+
+def _is_contradicted(decision: Decision, lines: list[str], place: int) -> bool:
+    """Whether the reply also decides otherwise, in a form that is too weak to be read.
+
+    That is a stray decision anywhere, a correction after the line at `place` or, where that line has no label of its
+    own, another option that opens a later line, as in a list of the three.
+    """
+    for number, line in enumerate(lines):
+        if re.match(r">|(?:primary[ _])?reason", line, re.IGNORECASE):
+            continue
+        claims = [("", bare or labelled) for bare, labelled in _STRAY.findall(line)]
+        if number > place:
+            asserted = (sentence for sentence in line.split(". ") if not _SUPPOSED.search(sentence))
+            claims += _CORRECTION.findall(". ".join(asserted))
+            if _OPTION.match(lines[place]) and (option := _OPTION.match(line)):
+                claims.append(("", option[1]))
+        if any(bool(denied) == (as_decision(word) == decision) for denied, word in claims):
+            return True
+    return False
 
 
 def _json_fields(text: str) -> Iterator[tuple[str, str]]:
@@ -94,13 +166,6 @@ def _json_fields(text: str) -> Iterator[tuple[str, str]]:
         for key, value in found.items():
             if name := _FIELDS.get(column_name(key).removeprefix("final_")):
                 yield name, value.strip() if isinstance(value, str) else repr(value).replace("'", '"')
-
-
-def _second_thoughts(lines: list[str]) -> Iterator[Decision | None]:
-    """Decisions alone on a line or labelled inside one. They are too weak to be read, but can contradict what is."""
-    for line in lines:
-        if not re.match(r">|(?:primary[ _])?reason", line, re.IGNORECASE):
-            yield from (as_decision(bare or labelled) for bare, labelled in _STRAY.findall(line))
 
 
 def _line_fields(lines: list[str]) -> Iterator[tuple[str, str]]:
@@ -118,10 +183,11 @@ def _line_fields(lines: list[str]) -> Iterator[tuple[str, str]]:
 
 
 def _undecorated(line: str) -> str:
-    """A line without Markdown, LaTeX, tags, quotation marks and list markers. Struck-out and quoted text stay so."""
+    """A line without Markdown, LaTeX, tags, emoji, quotation marks and list markers. What is struck out stays so."""
     if re.fullmatch(r"\s*```\w*\s*", line) and not as_decision(line.strip("` ")):
         return ""
     line = re.sub(r"</\w+>|<(?:b|strong|em|i|p|br ?/?)>", " ", line.replace("：", ":"))  # noqa: RUF001
+    line = _CROSSED_OUT.sub("not ", line)
     line = " ".join(_EDGE_UNDERSCORES.sub("", _DECORATION.sub("", line)).split())
     return re.sub(r"^(?:#+|[-+•|]|\d{1,2}[.)]) ?", "", line).strip()
 
@@ -131,5 +197,7 @@ def _decision_in(value: str) -> Decision | None:
     if not (match := _VALUE.fullmatch(value)):
         return None
     decision, rest = as_decision(match[1]), match[2] or ""
-    others = {as_decision(word) for word in re.findall(rf"\b(?:{_WORDS})\b", rest)} - {decision}
-    return None if others or _HEDGE.match(rest) else decision
+    others = set(map(as_decision, _OPTION.findall(_NEGATED_OPTION.sub("", rest)))) - {decision}
+    denied = decision in map(as_decision, _NEGATED_OPTION.findall(rest))
+    denied |= decision == "SETTLE" and bool(_DENIAL.match(rest))  # "not yet" explains the other two, but undoes this
+    return None if others or denied or _HEDGE.search(rest) else decision
