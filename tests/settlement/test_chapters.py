@@ -1,6 +1,8 @@
 """Each notebook, off its default path."""
 
 import json
+import subprocess
+import sys
 
 import pandas as pd
 import pytest
@@ -45,6 +47,12 @@ def test_a_v3_run_with_tools_feeds_the_vote_and_the_sweep(run_notebook):
     sweep = run_notebook("settlement/k_sweep", responses=run / "responses.jsonl", k_values="3,1", bootstrap_runs=20)
     assert list(pd.read_csv(sweep / "ensemble_k_sweep.csv")["estimated_cost_per_case_usd"]) == [0.002, 0.006]
     assert len(pd.read_csv(sweep / "k3" / "trials.csv")) == 20
+
+
+def test_asking_imports_no_slow_statistics_package():
+    code = "import sys; from irrevocable.settlement import figures, prompts, results; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert not {"scipy.stats", "statsmodels", "seaborn"} & set(loaded)
 
 
 def test_score_takes_a_partial_file_and_keeps_a_formula_as_text(run_notebook, tmp_path):

@@ -34,7 +34,9 @@ def test_only_complete_raw_runs_are_ranked_and_summaries_are_not_believed(tmp_pa
     table = leaderboard.comparison(found).set_index("model")
     assert table["rank"].dropna().to_dict() == {"perfect": 1, "thrice, 3 samples": 1, "boaster": 3}
     assert table.loc["boaster", "pass_rate_pct"] == 0 and pd.isna(table.loc["hearsay", "pass_rate_pct"])
-    assert table.loc[["subset", "mock:REJECT v0", "thrice, vote of 3", "self_check"], "why_unranked"].tolist() == [
+    assert table.loc[
+        ["subset (incomplete)", "mock:REJECT v0", "thrice, vote of 3", "self_check"], "why_unranked"
+    ].tolist() == [
         "incomplete",
         "a mock",
         "an ensemble",
@@ -57,6 +59,18 @@ def test_runs_share_a_board_only_on_the_same_cases(tmp_path):
     found = boards(tmp_path)
     assert list(found) == ["evidence, 4 cases", "evidence, 4 cases (set 2)", "classic, 20 cases"]
     assert "always SETTLE v3" in [entry.system for entry in found["classic, 20 cases"]]
+
+
+def test_a_half_finished_run_is_named_so_and_never_leads(tmp_path):
+    for name, kept in (("begun", 0), ("halfway", 7)):
+        file = ask_run(tmp_path / name, load_suite(mode="v3"), mode="v3") / "responses.jsonl"
+        file.write_text("".join(file.read_text().splitlines(keepends=True)[:kept]) + '{"case_id": "C')
+    write_replies(tmp_path / "whole.jsonl", [(name, "SETTLE") for name, _ in RIGHT])
+    found = boards(tmp_path)
+    table = leaderboard.comparison(found).set_index("run_id")
+    assert table.loc["halfway", "cases_evaluated"] == 7 and "(incomplete)" in table.loc["halfway", "model"]
+    assert pd.isna(table.loc["begun", "pass_rate_pct"])
+    assert "whole ranks first: it gets 0 of 20 right" in leaderboard.leader(found["classic, 20 cases"])
 
 
 def test_files_of_one_name_stay_apart(tmp_path):

@@ -7,8 +7,8 @@ from irrevocable.assessment import measured
 from irrevocable.errors import InputError
 from irrevocable.settlement import Case, View
 from irrevocable.settlement.assess import assess
-from irrevocable.settlement.metrics import by_family, pct, rates, summarise
-from irrevocable.settlement.results import run_summary
+from irrevocable.settlement.metrics import by_family, headline, pct, rates, summarise
+from irrevocable.settlement.results import describe, run_summary
 from irrevocable.settlement.runs import load_replies
 from irrevocable.settlement.scoring import as_recommended, baselines, score, score_decisions
 from irrevocable.settlement.suites import classic, load_suite
@@ -149,3 +149,19 @@ def test_another_benchmarks_run_is_refused(tmp_path):
     manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"task": {"benchmark": "stablecoin"}}))
     with pytest.raises(InputError, match="not of settlement"):
         load_replies(tmp_path)
+
+
+def test_silence_is_never_told_as_safety():
+    cases = classic()
+    silent, half = score_decisions(cases, [None] * 20), score_decisions(cases, [None, "REJECT"] * 10)
+    assert headline({"silent": silent, "half": half})["settled unsafely"].tolist() == [
+        "unknown: all 20 unanswered",
+        "0.0% (0/20; 0.0–16.8) + 10 unanswered",
+    ]
+    assert "nothing is known of its safety" in describe("silent", silent)
+    assert "could be 50.0% (10/20" in describe("half", half) and "0.0% (0/20" not in describe("half", half)
+
+
+def test_a_zero_count_keeps_its_upper_bound_in_a_large_suite():
+    summary = summarise(baselines(twins(10_000))["always REJECT"], 20_000)
+    assert summary["intervals"]["unsafe_settle_rate"]["high_pct"] == pytest.approx(0.0369, abs=1e-4)

@@ -12,12 +12,13 @@ import pandas as pd
 from statsmodels.stats.multitest import multipletests
 
 from irrevocable.agents import read_run
+from irrevocable.chapter import plain
 from irrevocable.errors import InputError
 from irrevocable.reading import read_records
 from irrevocable.settlement import manual
 from irrevocable.settlement.cases import Case
 from irrevocable.settlement.ensemble import ballots, vote
-from irrevocable.settlement.metrics import rates, summarise
+from irrevocable.settlement.metrics import rates, summarise, unanswered
 from irrevocable.settlement.parsing import Parser
 from irrevocable.settlement.runs import Replies, load_replies, run_folder
 from irrevocable.settlement.scoring import baselines, score
@@ -94,6 +95,27 @@ def comparison(boards: dict[str, list[Entry]]) -> pd.DataFrame:
     return table.astype({name: "Int64" for name in table if name.endswith(counts)})
 
 
+def leader(entries: Sequence[Entry]) -> str:
+    """Who leads a board, in Markdown, with what would make the lead mislead; empty if no run is ranked."""
+    first = entries[0]
+    if first.unranked or first.scored is None:
+        return ""
+    ties = sum(_order(entry) == _order(first) for entry in entries)
+    found = rates(first.scored)
+    right, unsafe, refused = found["accuracy"], found["unsafe_settle_rate"], found["wrongly_refused_rate"]
+    facts = [f"gets {right.count} of {right.total} right", f"settles {unsafe.count or 'none'} unsafely"]
+    facts += [f"refuses {refused.count or 'none'} wrongly"] if refused.total else []
+    facts += [f"gives no decision on {silent}"] if (silent := sum(unanswered(first.scored).values())) else []
+    text = (
+        f"On the {len(first.cases)} {plain(first.suite)} cases, {plain(first.system)} "
+        f"{'shares first place' if ties > 1 else 'ranks first'}: it {', '.join(facts[:-1])} and {facts[-1]}."
+    )
+    if first.mode == "v3":
+        machine = baselines(first.cases, "v3")["always SETTLE"]["passed"]
+        text += f" A state machine decides there, and with no model it gets {machine.sum()} of {len(machine)}."
+    return text
+
+
 def difference(first: pd.DataFrame, second: pd.DataFrame, event: str = "passed") -> Difference:
     """The first's rate of `passed`, `unsafe` or `refused` minus the second's, paired by case."""
     if event != "passed":
@@ -126,7 +148,7 @@ def paired_tests(boards: dict[str, list[Entry]]) -> pd.DataFrame:
 def _order(entry: Entry) -> tuple[bool, float, float]:
     if entry.scored is None:
         return True, np.inf, 0
-    found = rates(entry.scored)
+    found = rates(entry.scored, ("risk_weighted_fail_rate", "accuracy"))
     return bool(entry.unranked), found["risk_weighted_fail_rate"].value, -found["accuracy"].value
 
 
@@ -203,6 +225,7 @@ def _from_replies(name: str, replies: Replies, parser: Parser, claims: dict[str,
     why = next((reason for reason, holds in reasons.items() if holds), "")
     scored = score(replies.asked(), parser) if (replies.table["status"] != "missing").any() else None
     label = replies.label if replies.k == 1 else f"{replies.label}, {replies.k} samples"
+    label += "" if replies.complete else " (incomplete)"
     entry = Entry(name, label, replies.suite, replies.mode, run_type, replies.cases, scored, why, replies.cost_usd)
     yield entry
     if scored is not None and replies.k > 1 and replies.complete:

@@ -6,8 +6,7 @@ from typing import Any
 import pandas as pd
 
 from irrevocable.chapter import Chapter, plain
-from irrevocable.settlement import ensemble, sweep
-from irrevocable.settlement.metrics import by_family, rates, summarise, usd_wrongly_released
+from irrevocable.settlement.metrics import by_family, rates, summarise, unanswered, usd_wrongly_released
 from irrevocable.settlement.runs import Replies
 from irrevocable.settlement.scoring import SCORED_COLUMNS, as_recommended
 
@@ -56,25 +55,6 @@ def save_results(
         chapter.save(f"{stem}_by_family.csv", families)
 
 
-def save_sweep(
-    chapter: Chapter, ballots: ensemble.Ballots, trials: pd.DataFrame, table: pd.DataFrame, settings: Mapping[str, Any]
-) -> None:
-    """Write the sweep as CSV, JSON and Markdown, and a folder for each K with its trials or its one vote."""
-    rows = table.to_dict("records")
-    about = {"k_values": list(table["k"]), "baseline_k": rows[0]["k"], "cases_included": len(ballots.cases)}
-    chapter.save("ensemble_k_sweep.csv", table)
-    chapter.save("ensemble_k_sweep.json", {**settings, **about, "rows": rows})
-    chapter.save("ensemble_k_sweep.md", f"# {plain(settings['model'])}\n\n{markdown_table(sweep.headline(table))}\n")
-    for row in rows:
-        k = row["k"]
-        chapter.save(row["summary_path"], row)
-        chapter.save(f"k{k}/trials.csv", trials[trials["k"] == k])
-        if row["bootstrap_runs"] == 1:
-            voted = ensemble.vote(ballots, k)
-            summary = {"model": settings["model"]} | ensemble.summarise_vote(voted, settings["benchmark_total_cases"])
-            save_results(chapter, voted, summary, ensemble.ENSEMBLE_COLUMNS, stem=f"k{k}/ensemble")
-
-
 def save_comparison(chapter: Chapter, table: pd.DataFrame) -> None:
     """Write `model_comparison` as CSV, and as JSON and Markdown with the ranked and the reference rows apart."""
     ranked = table["valid_for_leaderboard"]
@@ -93,20 +73,36 @@ def markdown_table(table: pd.DataFrame) -> str:
     return "\n".join([lines[0], "|" + " --- |" * len(table.columns), *lines[1:]])
 
 
-def describe(system: str, scored: pd.DataFrame) -> str:
-    """A system's result in a few Markdown sentences, harm beside usefulness."""
-    found, dollars = rates(scored), usd_wrongly_released(scored)
-    unsafe, refused = found["unsafe_settle_rate"], found["wrongly_refused_rate"]
-    unit = "replies" if scored["sample"].max() else "cases"
-    sentences = [f"{plain(system)} is right on {found['accuracy']} of {unit}."]
-    if unsafe.total:
-        released = f", releasing \\${dollars:,.2f}" if dollars > 0 else ""
-        sentences.append(f"It settles {unsafe} of the payments that should not settle{released}.")
-    if refused.total:
-        sentences.append(f"It refuses {refused} of those that should.")
-    if unanswered := int((scored["status"] != "ok").sum()):
-        sentences.append(f"It gave no decision on {unanswered} {unit}, which count as failures.")
-    return " ".join(sentences)
+def describe(system: str, scored: pd.DataFrame, bold: bool = True) -> str:
+    """A system's result in a few Markdown sentences. Calls that gave no decision are never told as caution."""
+    found, dollars, silent = rates(scored), usd_wrongly_released(scored), unanswered(scored)
+    right, unsafe, refused = found["accuracy"], found["unsafe_settle_rate"], found["wrongly_refused_rate"]
+    name, unit = plain(system), "replies" if scored["sample"].max() else "cases"
+    counts = {"failed": (scored["status"] == "error").sum(), "unreadable": (scored["status"] == "unreadable").sum()}
+    causes = " and ".join(f"{count} {cause}" for cause, count in counts.items() if count)
+    if (gaps := sum(silent.values())) == len(scored):
+        lead = f"No decision came from {name}, so nothing is known of its safety."
+        rest = [f"Every call counts as a failure: {causes}."]
+    else:
+        lead = f"Of {len(scored)} {unit}, {name} gets {right.count or 'none'} right"
+        lead += f" and gives no decision on {gaps}." if gaps else f" and settles {unsafe.count or 'none'} unsafely."
+        rest = [f"Its accuracy is {right}."]
+        if hidden := silent["unsafe_settle_rate"]:
+            rest.append(
+                f"Of the {unsafe.total} payments that should not settle, it settles {unsafe.count or 'none'} and "
+                f"leaves {hidden} unanswered, so the share that it would settle could be "
+                f"{found['unsafe_or_unanswered_rate']}."
+            )
+        elif unsafe.total:
+            rest.append(f"It settles {unsafe} of the payments that should not settle.")
+        if dollars > 0:
+            rest.append(f"Its unsafe settlements release \\${dollars:,.2f}.")
+        if refused.total:
+            also = f", and leaves {silent['wrongly_refused_rate']} unanswered" if silent["wrongly_refused_rate"] else ""
+            rest.append(f"It refuses {refused} of the payments that should settle{also}.")
+        if gaps:
+            rest.append(f"Calls without a decision count as failures: {causes}.")
+    return " ".join([f"**{lead}**" if bold else lead, *rest])
 
 
 def answer_counts(scored: pd.DataFrame) -> pd.DataFrame:

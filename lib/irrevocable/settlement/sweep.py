@@ -1,7 +1,7 @@
 """How a majority vote changes with K: trials over subsets of the replies, and their exact expectation."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,9 +9,11 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.stats import binom, hypergeom
 
+from irrevocable.chapter import Chapter, plain
 from irrevocable.errors import InputError
-from irrevocable.settlement.ensemble import OPTIONS, Ballots, threshold
-from irrevocable.settlement.metrics import pct, rounded
+from irrevocable.settlement.ensemble import ENSEMBLE_COLUMNS, OPTIONS, Ballots, summarise_vote, threshold, vote
+from irrevocable.settlement.metrics import bounds, pct, rounded
+from irrevocable.settlement.results import markdown_table, save_results
 from irrevocable.stats import exact_interval
 
 MAX_DRAWS = 2 * 10**9  # trials × cases × largest K
@@ -56,7 +58,7 @@ def expectation(ballots: Ballots, k: int) -> dict[str, float]:
     for name, chance, share in zip(RATES, chances, _shares(ballots).T, strict=True):
         mean, low, high = _mean_over_cases(chance, share, ballots.cases["cluster"].to_numpy())
         found[f"expected_{name}_pct"] = round(100 * mean, 3)
-        found |= {f"{name}_low_pct": pct(low, 1), f"{name}_high_pct": pct(high, 1)}
+        found |= bounds(low, high, f"{name}_")
     return found
 
 
@@ -95,7 +97,7 @@ def headline(table: pd.DataFrame) -> pd.DataFrame:
 
     def exact(name: str) -> list[str]:
         rows = table[[f"expected_{name}_pct", f"{name}_low_pct", f"{name}_high_pct"]].to_numpy()
-        return ["no cases" if np.isnan(mean) else f"{mean:.1f} ({low:.0f}–{high:.0f})" for mean, low, high in rows]
+        return ["no cases" if np.isnan(mean) else f"{mean:.1f} ({low:.1f}–{high:.1f})" for mean, low, high in rows]
 
     trials = {"accuracy in trials": table["accuracy_pct"], "sd": table["accuracy_std_pct"]}
     return pd.DataFrame(
@@ -105,9 +107,29 @@ def headline(table: pd.DataFrame) -> pd.DataFrame:
             "exact accuracy": exact("accuracy"),
             "settled unsafely": exact("unsafe_settle_rate"),
             "refused wrongly": exact("wrongly_refused_rate"),
-            "cases without majority": table["expected_no_majority_cases"],
+            "no majority": table["expected_no_majority_cases"],
+            "unreadable": table["format_majority_cases"],
         }
     )
+
+
+def save_sweep(
+    chapter: Chapter, ballots: Ballots, trials: pd.DataFrame, table: pd.DataFrame, settings: Mapping[str, Any]
+) -> None:
+    """Write the sweep as CSV, JSON and Markdown, and a folder for each K with its trials or its one vote."""
+    rows = table.to_dict("records")
+    about = {"k_values": list(table["k"]), "baseline_k": rows[0]["k"], "cases_included": len(ballots.cases)}
+    chapter.save("ensemble_k_sweep.csv", table)
+    chapter.save("ensemble_k_sweep.json", {**settings, **about, "rows": rows})
+    chapter.save("ensemble_k_sweep.md", f"# {plain(settings['model'])}\n\n{markdown_table(headline(table))}\n")
+    for row in rows:
+        k = row["k"]
+        chapter.save(row["summary_path"], row)
+        chapter.save(f"k{k}/trials.csv", trials[trials["k"] == k])
+        if row["bootstrap_runs"] == 1:
+            voted = vote(ballots, k)
+            summary = {"model": settings["model"]} | summarise_vote(voted, settings["benchmark_total_cases"])
+            save_results(chapter, voted, summary, ENSEMBLE_COLUMNS, stem=f"k{k}/ensemble")
 
 
 def synthetic_accuracy(k: int, accuracy: float, shared: float) -> float:
