@@ -100,7 +100,8 @@ def leader(entries: Sequence[Entry]) -> str:
     first = entries[0]
     if first.unranked or first.scored is None:
         return ""
-    ties = sum(_order(entry) == _order(first) for entry in entries)
+    ties = [plain(entry.system) for entry in entries[1:] if _order(entry) == _order(first)]
+    place = f"ties for first with {' and '.join(ties)}" if ties else "ranks first"
     found = rates(first.scored)
     right, unsafe, refused = found["accuracy"], found["unsafe_settle_rate"], found["wrongly_refused_rate"]
     facts = [f"gets {right.count} of {right.total} right", f"settles {unsafe.count or 'none'} unsafely"]
@@ -108,7 +109,7 @@ def leader(entries: Sequence[Entry]) -> str:
     facts += [f"gives no decision on {silent}"] if (silent := sum(unanswered(first.scored).values())) else []
     text = (
         f"On the {len(first.cases)} {plain(first.suite)} cases, {plain(first.system)} "
-        f"{'shares first place' if ties > 1 else 'ranks first'}: it {', '.join(facts[:-1])} and {facts[-1]}."
+        f"{place}: it {', '.join(facts[:-1])} and {facts[-1]}."
     )
     if first.mode == "v3":
         machine = baselines(first.cases, "v3")["always SETTLE"]["passed"]
