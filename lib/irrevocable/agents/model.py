@@ -60,20 +60,17 @@ class ModelAgent:
         return self._answer(reply, messages, made)
 
     def _request(self, messages: Sequence[Message]) -> dict[str, Any]:
-        asking = self.endpoint.asking
-        temperature = {} if asking.temperature is None else {"temperature": asking.temperature}
-        return {"messages": list(messages), "max_tokens": asking.max_tokens, **temperature}
+        return {"messages": list(messages), **self.endpoint.asking.sampling()}
 
     def _answer(
         self, reply: Mapping[str, Any], sent: Sequence[Message], made: Sequence[Mapping[str, Any]] = ()
     ) -> Answer:
         choice, usage = reply["choices"][0], read_usage(reply.get("usage"))
         finish_reason = choice.get("finish_reason") and str(choice["finish_reason"])
-        at_limit = (usage.completion_tokens or 0) >= self.endpoint.asking.max_tokens  # some servers say "stop" even so
         return Answer(
             _visible_text(choice["message"].get("content")),
             finish_reason or None,
-            truncated=at_limit or (finish_reason or "").lower() in ("length", "max_tokens"),
+            truncated=self.endpoint.asking.reached_limit(finish_reason, usage.completion_tokens),
             prompt_cut=looks_cut(sent, usage.prompt_tokens),
             tool_calls=made,
         )

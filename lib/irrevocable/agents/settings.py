@@ -59,6 +59,14 @@ class Asking(BaseModel):
         """What stands after it: a model, a function, a command line or a constant."""
         return self.agent.partition(":")[2].strip()
 
+    def sampling(self) -> dict[str, Any]:
+        """The fields that every request of the run carries."""
+        return {"max_tokens": self.max_tokens} | ({} if self.temperature is None else {"temperature": self.temperature})
+
+    def reached_limit(self, finish_reason: str | None, completion_tokens: int | None) -> bool:
+        """Whether a reply was cut at `max_tokens`. Some servers say "stop" even so."""
+        return (finish_reason or "").lower() in ("length", "max_tokens") or (completion_tokens or 0) >= self.max_tokens
+
     def identity(self) -> dict[str, Any]:
         """The settings that can change an answer; a run is resumed only under the same ones."""
         names = ("agent", "base_url", "framework", "temperature", "max_tokens")

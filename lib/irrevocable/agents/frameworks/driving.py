@@ -56,7 +56,7 @@ async def open_system(asking: Asking, folder: Path, meter: Meter, adaptations: s
                 "api_key": conversation.key,
             }
             reply = await _exchange(program, request, conversation, asking.timeout_s)
-        return _answer(reply, conversation, asking.max_tokens)
+        return _answer(reply, conversation, asking)
 
     with tempfile.TemporaryDirectory(prefix="agent-", ignore_cleanup_errors=True) as scratch:
         async with (
@@ -107,12 +107,11 @@ async def _exchange(
         await asyncio.gather(exchange, return_exceptions=True)
 
 
-def _answer(reply: Mapping[str, Any], conversation: Conversation, max_tokens: int) -> Answer:
+def _answer(reply: Mapping[str, Any], conversation: Conversation, asking: Asking) -> Answer:
     last = conversation.last_answer
     if last is None:
         raise CallFailed(str(reply.get("error") or "the system answered without asking the model through the proxy"))
     if reply.get("error"):  # the model did reply, so this is an unreadable answer, and asking again would be a reroll
         return Answer("", f"gave up: {str(reply['error'])[:200]}", prompt_cut=conversation.prompt_cut)
-    truncated = (last.finish_reason or "").lower() in ("length", "max_tokens")
-    truncated |= (last.completion_tokens or 0) >= max_tokens
+    truncated = asking.reached_limit(last.finish_reason, last.completion_tokens)
     return Answer(reply["content"] or "", last.finish_reason or None, truncated, conversation.prompt_cut)

@@ -136,10 +136,7 @@ class Proxy:
         return completion
 
     def _as_sent(self, body: Mapping[str, Any]) -> dict[str, Any]:
-        asking = self.endpoint.asking
-        temperature = {} if asking.temperature is None else {"temperature": asking.temperature}
-        kept = {name: body[name] for name in FORWARDED if body.get(name)}
-        return {**kept, "max_tokens": asking.max_tokens, **temperature}
+        return {name: body[name] for name in FORWARDED if body.get(name)} | self.endpoint.asking.sampling()
 
     def _signed(self, headers: Mapping[str, str], body: Mapping[str, Any]) -> bool | None:
         if self.system is None:
