@@ -56,6 +56,10 @@ class Assessment:
     def complete(self) -> bool:
         return not (self.missing_replies or self.transport_errors)
 
+    @property
+    def unanswered(self) -> int:
+        return self.missing_replies + self.transport_errors + self.unreadable_replies
+
 
 def measured(outcomes: pd.DataFrame, measure: str, *, worst_case: bool = False) -> Rate:
     """A measure's rate. In the worst case, every case without a readable answer counts as an event."""

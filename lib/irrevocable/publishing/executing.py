@@ -18,7 +18,7 @@ from irrevocable.execution import execute
 from irrevocable.parameters import notebook_path
 from irrevocable.paths import BENCHMARKS, DATA, PACKAGE, ROOT
 
-NEVER_IN_A_NOTEBOOK = {"_project", "publishing", "cli.py", "speed", "__pycache__"}
+NEVER_IN_A_NOTEBOOK = {"_project", "publishing", "cli.py", "__pycache__"}
 
 
 def executed_path(home: Path, name: str) -> Path:
@@ -51,9 +51,10 @@ def dependencies(name: str) -> list[Path]:
     Benchmarks never import or read each other. A notebook outside them depends on all three.
     """
     benchmark = name.partition("/")[0]
-    skipped = NEVER_IN_A_NOTEBOOK | (set(BENCHMARKS) - {benchmark} if benchmark in BENCHMARKS else set())
-    tops = [top for folder in (PACKAGE, DATA) for top in folder.iterdir() if top.name not in skipped]
-    return _files([*tops, ROOT / "examples"])
+    others = set(BENCHMARKS) - {benchmark} if benchmark in BENCHMARKS else set()
+    code = [top for top in PACKAGE.iterdir() if top.name not in NEVER_IN_A_NOTEBOOK | others]
+    data = [DATA / benchmark] if others else [top for top in DATA.iterdir() if top.name != "speed"]
+    return _files([*code, *data, ROOT / "examples"])
 
 
 def _execute_one(home: Path, name: str, inputs: str) -> str | None:

@@ -23,23 +23,25 @@ class Section:
 
     @property
     def measures(self) -> list[Measure]:
-        """Those that some case counts towards, harm first."""
+        """Those that some case counts towards."""
         first = self.runs[0]
         counted = set(first.outcomes["measure"])
-        return sorted((measure for measure in first.measures if measure.name in counted), key=lambda m: not m.is_harm)
+        return [measure for measure in first.measures if measure.name in counted]
 
     @property
     def headline_measures(self) -> list[str]:
         """The names of the first measure of harm and the first of lost usefulness."""
-        return list({measure.is_harm: measure.name for measure in reversed(self.measures)}.values())[::-1]
+        firsts = (next((m.name for m in self.measures if m.is_harm == harm), None) for harm in (True, False))
+        return [name for name in firsts if name]
 
     def rates(self) -> pd.DataFrame:
         """Each measure for each run, and then for each trivial baseline."""
-        systems = [(run.system, False, run.outcomes) for run in self.runs]
-        systems += [(name, True, outcomes) for name, outcomes in self.runs[0].baselines.items()]
+        systems = [(run.system, False, run.outcomes, run.unanswered) for run in self.runs]
+        systems += [(name, True, outcomes, 0) for name, outcomes in self.runs[0].baselines.items()]
         return pd.DataFrame(
-            {"system": name, "baseline": baseline} | {m.name: measured(outcomes, m.name) for m in self.measures}
-            for name, baseline, outcomes in systems
+            {"system": name, "baseline": baseline, "unanswered": unanswered}
+            | {measure.name: measured(outcomes, measure.name) for measure in self.measures}
+            for name, baseline, outcomes, unanswered in systems
         )
 
     def comparisons(self) -> pd.DataFrame:
@@ -61,7 +63,7 @@ class Section:
 
 def example_runs() -> list[Path]:
     """The recorded runs that the book's own report covers."""
-    return sorted((DATA / "settlement" / "runs").glob("*evidence*"))
+    return [DATA / "settlement" / "runs" / f"smollm2-360m-evidence-{mode}" for mode in ("v3", "v0")]
 
 
 def sections(folders: Sequence[str | Path]) -> list[Section]:

@@ -144,9 +144,6 @@ def decision_counts(scored: pd.DataFrame) -> pd.DataFrame:
     return counts.reindex(index=DECISIONS, columns=[*DECISIONS, "none"], fill_value=0).rename_axis("label")
 
 
-brief = str
-
-
 def headline(systems: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
     """Accuracy, harm and lost usefulness of each system. A rate that missing decisions may have lowered says so."""
     rows = []
