@@ -70,8 +70,9 @@ def test_every_page_works_offline_on_a_phone_in_dark_mode(browser, pages):
     problems, figures = [], 0
     page = watched_page(browser, problems, color_scheme="dark")
     for path in pages:
+        if path == HTML / "index.html":  # it only redirects to the abstract
+            continue
         page.goto(path.as_uri())
-        page.wait_for_load_state("load")
         images = page.evaluate("[...document.images].map(i => [i.src, i.naturalWidth, i.alt])")
         figures += len(images)
         problems += [(path.name, source) for source, width, alt in images if not width or len(alt.split()) < 4]
