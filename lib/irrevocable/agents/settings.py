@@ -5,10 +5,10 @@ import shlex
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
-from urllib.parse import urlsplit
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from irrevocable.addresses import http_address
 from irrevocable.errors import InputError
 from irrevocable.parameters import suggestion
 
@@ -105,12 +105,7 @@ class Asking(BaseModel):
 
 
 def _check_address(base_url: str) -> None:
-    try:
-        address = urlsplit(base_url)
-        well_formed = address.scheme in ("http", "https") and address.hostname and address.port != 0
-    except ValueError:
-        well_formed = False
-    if not well_formed:
+    if (address := http_address(base_url)) is None:
         raise InputError("parameter base_url must be an address such as http://localhost:11434/v1.")
     if address.username or address.password or address.query:
         raise InputError("parameter base_url is stored with the run, so it may hold no password or query.")

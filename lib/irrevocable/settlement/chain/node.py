@@ -11,8 +11,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
+from irrevocable.addresses import http_address
 from irrevocable.errors import InputError
 from irrevocable.settlement.chain import evm
 from irrevocable.settlement.chain.model import Provider, chain_name, quantity
@@ -58,12 +59,7 @@ class Node:
     def __init__(self, name: str, url: str) -> None:
         if url.startswith("env:") and not (url := os.environ.get(variable := url[4:], "").strip()):
             raise InputError(f"{name}: the environment variable {variable} is not set")
-        try:
-            parts = urlsplit(url)
-            usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-        except ValueError:
-            usable = False
-        if not usable:
+        if (parts := http_address(url)) is None:
             raise InputError(f"{name}: the address must start with http:// or https://, or be env:NAME")
         self.name = name
         self.address = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
