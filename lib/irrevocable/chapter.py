@@ -142,11 +142,8 @@ class Chapter:
 
     def figure(self, figure: "Figure", name: str, caption: str, alt: str) -> None:
         """Save a figure as `name.png` and show it. The caption gives the finding, the sample and the interval."""
-        import matplotlib.pyplot as plt
-
         image = io.BytesIO()
         figure.savefig(image, format="png", dpi=150, metadata={"Software": None})
-        plt.close(figure)
         (self.out_dir / f"{name}.png").write_bytes(image.getvalue())
         _show({"image/png": base64.b64encode(image.getvalue()).decode(), "text/plain": "<figure>"}, role="image")
         _show({"text/markdown": " ".join(caption.split())}, role="caption", name=name, alt=" ".join(alt.split()))

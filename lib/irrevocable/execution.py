@@ -1,8 +1,6 @@
 """Run one notebook with papermill, quietly, and turn a kernel's failure into its cause."""
 
 import logging
-import os
-import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, TextIO
@@ -10,24 +8,20 @@ from typing import Any, TextIO
 from irrevocable import parameters
 from irrevocable.errors import InputError
 
-# A short-lived kernel spends much of its time collecting garbage that is not there: during imports, and at exit.
-LESS_COLLECTING = "import atexit, gc; gc.set_threshold(100_000); atexit.register(gc.freeze); del atexit, gc"
-
 
 def execute(
     name: str, values: Mapping[str, Any], output: Path, progress: TextIO | None = None, cwd: Path | None = None
 ) -> dict[str, Any]:
     """Execute a notebook into `output`, which is kept on failure too. Its progress bars go to `progress`."""
-    import papermill
-    from nbclient.exceptions import DeadKernelError
-    from traitlets.config import Config
+    from irrevocable import kernel
 
     parameters.check_names(name, values, parameters.describe(name)[1])
-    logging.getLogger("papermill").setLevel(logging.CRITICAL)
     output.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory() as sockets:
-        # Private sockets: no other user can reach the kernel, and parallel kernels cannot race for a port.
-        transport = {"transport": "ipc", "ip": f"{sockets}/kernel"} if os.name == "posix" else {}
+    with kernel.started(cwd) as manager:
+        import papermill
+        from nbclient.exceptions import DeadKernelError
+
+        logging.getLogger("papermill").setLevel(logging.CRITICAL)
         try:
             return papermill.execute_notebook(
                 parameters.notebook_path(name),
@@ -38,9 +32,7 @@ def execute(
                 stderr_file=progress,
                 start_timeout=300,
                 iopub_timeout=60,
-                cwd=cwd,
-                extra_arguments=["--IPKernelApp.log_level=CRITICAL", f"--IPKernelApp.exec_lines={LESS_COLLECTING}"],
-                config=Config({"KernelManager": transport}),
+                km=manager,
             )
         except DeadKernelError:
             raise InputError(f"{name} stopped: its kernel died, perhaps for want of memory.") from None

@@ -4,9 +4,9 @@ import zlib
 from collections.abc import Sequence
 from typing import Any
 
-import matplotlib.pyplot as plt
 import numpy as np
 from cycler import cycler
+from matplotlib import rcParams
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
@@ -56,8 +56,8 @@ def marker(system: str) -> str:
 
 
 def subplots(rows: int = 1, columns: int = 1, height: float = 3.6, **options: Any) -> tuple[Figure, Any]:
-    """A figure as wide as the page, in the book's style; `options` go to `plt.subplots`."""
-    plt.rcParams.update(
+    """A figure as wide as the page, in the book's style; `options` go to `Figure.subplots`."""
+    rcParams.update(
         {
             "axes.prop_cycle": cycler(color=PALETTE),
             "axes.spines.top": False,
@@ -73,7 +73,8 @@ def subplots(rows: int = 1, columns: int = 1, height: float = 3.6, **options: An
             "text.parse_math": False,  # a dollar sign in a name is text
         }
     )
-    return plt.subplots(rows, columns, figsize=(WIDTH_INCHES, height), layout="constrained", **options)
+    figure = Figure(figsize=(WIDTH_INCHES, height), layout="constrained")
+    return figure, figure.subplots(rows, columns, **options)
 
 
 def plot_rates(axes: Axes, systems: Sequence[str], rates: Sequence[Rate], label: str) -> None:
