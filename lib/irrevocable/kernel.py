@@ -11,7 +11,6 @@ from jupyter_client.asynchronous.client import AsyncKernelClient
 from jupyter_client.manager import AsyncKernelManager
 from jupyter_core.utils import run_sync
 
-
 SET_UP = (
     "import atexit, gc",
     # A short-lived kernel spends much of its time collecting garbage that is not there: during imports, and at exit.

@@ -1,37 +1,57 @@
-"""Load a function or class from a user's Python file."""
+"""Load what a user's Python file defines, and report its faults by file and line."""
 
-import importlib.util
 import sys
 import traceback
+import types
 import zlib
 from pathlib import Path
 from typing import Any
 
 from irrevocable.errors import InputError
+from irrevocable.parameters import suggestion
 
 
 def load(reference: str) -> Any:
-    """The callable that `FILE.py:NAME` names. The file may import its neighbours."""
+    """The callable that `FILE.py:NAME` names."""
+    file_name, name = split(reference)
+    return find_callable(run_file(file_name), name, file_name)
+
+
+def split(reference: str) -> tuple[str, str]:
+    """The file and the name in `FILE.py:NAME`."""
     file_name, _, name = reference.rpartition(":")
     if not file_name or not name.isidentifier():
         raise InputError(f"expected FILE.py:NAME, not {reference!r}.")
+    return file_name, name
+
+
+def run_file(file_name: str, source: str | None = None) -> dict[str, Any]:
+    """What a file defines when it is run afresh; `source` stands in for its content. It may import its neighbours."""
     path = Path(file_name).expanduser().resolve()
-    spec = importlib.util.spec_from_file_location(f"user_code_{zlib.crc32(bytes(path)):x}", path)
-    if not path.is_file() or spec is None:
+    if source is None and not (path.suffix == ".py" and path.is_file()):
         raise InputError("no such Python file", file_name)
     if str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    module = types.ModuleType(f"user_code_{zlib.crc32(bytes(path)):x}")
+    module.__file__ = str(path)
+    sys.modules[module.__name__] = module
     try:
         # Compiled here because cached bytecode misses an edit made within the same second.
-        exec(compile(path.read_bytes(), path, "exec"), module.__dict__)
+        exec(compile(path.read_bytes() if source is None else source, path, "exec"), vars(module))
     except SyntaxError as error:
-        raise InputError(f"SyntaxError: {error.msg}", error.filename or file_name, error.lineno) from None
+        place = file_name if error.filename in (None, str(path)) else str(error.filename)
+        raise InputError(f"SyntaxError: {error.msg}", place, error.lineno) from None
     except (Exception, SystemExit) as error:
         raise InputError(explain(error, file_name)) from None
-    if not callable(found := getattr(module, name, None)):
-        raise InputError(f"defines no function or class named {name}", file_name)
-    return found
+    return vars(module)
+
+
+def find_callable(defined: dict[str, Any], name: str, file_name: str) -> Any:
+    """The function or class of that name among what a file defined."""
+    if not callable(defined.get(name)):
+        known = [other for other, value in defined.items() if callable(value)]
+        raise InputError(f"defines no function or class named {name}{suggestion(name, known)}", file_name)
+    return defined[name]
 
 
 def explain(error: BaseException, file_name: str) -> str:

@@ -38,7 +38,7 @@ def test_every_form_decides_as_the_built_in_agent_does(policy, source):
 @pytest.mark.parametrize(
     ("source", "message"),
     [
-        ("def policy(event)\n  pass", r"mine.py, line 1: not valid Python"),
+        ("def policy(event)\n  pass", r"mine.py, line 1: SyntaxError"),
         ("def policy(event):\n  return 1 / 0", r"mine.py, line 2: ZeroDivisionError"),
         ("def policy(event):\n  return event['true_direction']", r"line 2: KeyError.*A policy sees"),
         ("def policy(events):\n  return events.drift > 0", r"line 2: AttributeError.*A policy sees"),

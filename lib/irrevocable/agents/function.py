@@ -38,7 +38,7 @@ def function_agent(reference: str, timeout_s: float) -> Agent:
         except (Exception, SystemExit) as error:
             if limit.expired():
                 raise CallFailed(f"no reply within timeout_s of {timeout_s:g} seconds") from None
-            raise CallFailed(usercode.explain(error, reference.rpartition(":")[0])) from None
+            raise CallFailed(usercode.explain(error, usercode.split(reference)[0])) from None
         if not isinstance(text, str | None):
             raise CallFailed(f"{reference} returned {type(text).__name__}, not the reply's text")
         tab.usages.append(Usage())

@@ -15,9 +15,9 @@ from irrevocable.paths import DATA
 from irrevocable.reading import read_records
 from irrevocable.settlement.cases import Case, View, read_cases
 from irrevocable.settlement.evidence.records import read_evidence
-from irrevocable.settlement.evidence.suite import classic_evidence, generate, load_families
+from irrevocable.settlement.evidence.suite import MAX_PAIRS, classic_evidence, generate, load_families
 
-Pairs = Annotated[int, Field(ge=1, le=500_000)]
+Pairs = Annotated[int, Field(ge=1, le=MAX_PAIRS)]
 Seed = Annotated[int, Field(ge=0, lt=2**63)]
 Samples = Annotated[int, Field(ge=1, le=1000)]
 

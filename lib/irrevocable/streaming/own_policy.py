@@ -1,8 +1,6 @@
 """A policy from the user's Python file: a function of one event or of a table of them, or a class with memory."""
 
 import inspect
-import sys
-import types
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,12 +10,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from irrevocable import usercode
 from irrevocable.errors import InputError
-from irrevocable.parameters import suggestion
 from irrevocable.reading import read_text
 from irrevocable.streaming.events import OBSERVABLES, Observations
 from irrevocable.streaming.policies import MISSING_VALUE, Decisions, Feedback, is_complete
-from irrevocable.usercode import explain
 
 TABLE_NAMES = ("events", "df", "frame", "table")
 DEFAULT_REASONS = ("abstain", "act")
@@ -118,14 +115,10 @@ class OwnPolicy:
         return decisions
 
     def _target(self) -> Any:
-        with self._blame():
-            names = vars(_module(self.path, self.source))
-        if not callable(names.get(self.attribute)):
-            known = [name for name, value in names.items() if callable(value)]
-            raise InputError(f"no function or class {self.attribute!r}{suggestion(self.attribute, known)}", self.path)
-        if inspect.iscoroutinefunction(names[self.attribute]):
+        target = usercode.find_callable(usercode.run_file(self.path, self.source), self.attribute, self.path)
+        if inspect.iscoroutinefunction(target):
             raise self._error("is async; a policy is a plain function. streaming/run takes an async agent")
-        return names[self.attribute]
+        return target
 
     def _error(self, cause: str) -> InputError:
         return InputError(f"{self.attribute} {cause}.", self.path)
@@ -137,24 +130,11 @@ class OwnPolicy:
             yield
         except InputError:
             raise
-        except SyntaxError as error:
-            raise InputError(f"not valid Python: {error.msg}", self.path, error.lineno) from None
         except (Exception, SystemExit) as error:
-            cause = explain(error, self.path)
+            cause = usercode.explain(error, self.path)
             if isinstance(error, KeyError | AttributeError) or "ambiguous" in cause:
                 cause += f". A policy sees {', '.join(OBSERVABLES)}: one event, or a table if it names it `events`."
             raise InputError(cause) from None
-
-
-def _module(path: str, source: str) -> types.ModuleType:
-    """Run the file as Python would run a script: its neighbours can be imported."""
-    module = types.ModuleType(f"irrevocable_policy_{Path(path).stem}")
-    module.__file__ = path
-    sys.modules[module.__name__] = module
-    if (folder := str(Path(path).resolve().parent)) not in sys.path:
-        sys.path.append(folder)
-    exec(compile(source, Path(path).resolve(), "exec"), vars(module))
-    return module
 
 
 def _other_futures(events: pd.DataFrame) -> Iterator[tuple[int, pd.DataFrame]]:

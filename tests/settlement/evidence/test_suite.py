@@ -125,7 +125,7 @@ def test_a_users_family_is_generated_beside_the_others():
         ("REJECT", "return good, good", "same as its twin"),
         ("REJECT", "return good", "did not build"),
         ("REJECT", "return with_invoice(good, amount=-1), good", "invoice.amount"),
-        ("REJECT", "return (", "cannot be loaded"),
+        ("REJECT", "return (", "line 3: SyntaxError"),
         ("SETTLE", "return good, good", "needs a label"),
     ],
 )

@@ -1,12 +1,11 @@
 """The evidence suite: any number of twin cases from a seed."""
 
 import hashlib
-import runpy
 from collections.abc import Sequence
-from pathlib import Path
 from random import Random
 from typing import Any
 
+from irrevocable import usercode
 from irrevocable.errors import InputError
 from irrevocable.parameters import suggestion
 from irrevocable.settlement.cases import RISK_WEIGHTS, Case, Decision, View
@@ -107,14 +106,8 @@ def _check_pair(family: Family, pair: list[Case]) -> None:
 
 
 def _from_file(name: str) -> Family:
-    file, _, attribute = name.rpartition(":")
-    path = Path(file).expanduser()
-    if not path.is_file():
-        raise InputError("no such file", file)
-    try:
-        found = runpy.run_path(str(path)).get(attribute)
-    except Exception as error:
-        raise InputError(f"cannot be loaded: {type(error).__name__}: {error}", file) from error
+    file, attribute = usercode.split(name)
+    found = usercode.run_file(file).get(attribute)
     if not isinstance(found, Family):
         raise InputError(f"{attribute} is not a function marked with @family", file)
     if found.label not in ("REJECT", "PENDING") or found.severity not in RISK_WEIGHTS:
