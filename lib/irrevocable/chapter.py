@@ -18,7 +18,7 @@ import pandas as pd
 from IPython.display import display
 
 from irrevocable import parameters
-from irrevocable.errors import InputError
+from irrevocable.errors import InputError, writing_to
 from irrevocable.writing import write_csv, write_json, write_text
 
 if TYPE_CHECKING:
@@ -144,7 +144,8 @@ class Chapter:
         """Save a figure as `name.png` and show it. The caption gives the finding, the sample and the interval."""
         image = io.BytesIO()
         figure.savefig(image, format="png", dpi=150, metadata={"Software": None})
-        (self.out_dir / f"{name}.png").write_bytes(image.getvalue())
+        with writing_to(path := self.out_dir / f"{name}.png"):
+            path.write_bytes(image.getvalue())
         _show({"image/png": base64.b64encode(image.getvalue()).decode(), "text/plain": "<figure>"}, role="image")
         _show({"text/markdown": " ".join(caption.split())}, role="caption", name=name, alt=" ".join(alt.split()))
 

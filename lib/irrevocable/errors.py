@@ -1,5 +1,7 @@
 """The one exception that users are meant to read."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 
@@ -13,3 +15,12 @@ class InputError(ValueError):
     def _render_traceback_(self) -> list[str]:
         """Make IPython show the message without a traceback."""
         return [f"{type(self).__name__}: {self}"]
+
+
+@contextmanager
+def writing_to(path: Path) -> Iterator[None]:
+    """Report a full disk, or any other failure to write, against `path`."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot be written: {error.strerror}", path) from None

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from irrevocable.errors import InputError
+from irrevocable.errors import writing_to
 from irrevocable.reading import FORMULA_STARTS
 
 SIGNIFICANT_DIGITS = 12  # further digits differ between processors, and would show as changed tables
@@ -21,15 +21,14 @@ _NEGATIVE = re.compile(r"-\d+(\.\d+)?")
 def write_text(path: Path, text: str | Iterable[str]) -> None:
     """Replace a file in one step, so that a crash or a full disk leaves the old one whole."""
     draft = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
+    with writing_to(path):
         path.parent.mkdir(parents=True, exist_ok=True)
-        with draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-            file.writelines([text] if isinstance(text, str) else text)
-        draft.replace(path)
-    except OSError as error:
-        if draft.exists():
-            draft.unlink()
-        raise InputError(f"cannot be written: {error.strerror}", path) from None
+        try:
+            with draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+                file.writelines([text] if isinstance(text, str) else text)
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
 
 
 def write_csv(path: Path, table: pd.DataFrame) -> None:

@@ -14,7 +14,7 @@ from irrevocable.agents.journal import RESERVE
 from irrevocable.agents.protocol import Prompt
 from irrevocable.agents.runs import CASES, ERRORS, MANIFEST, PROMPTS, RESPONSES, Manifest, read_lines, read_manifest
 from irrevocable.agents.settings import PROVIDERS, Asking
-from irrevocable.errors import InputError
+from irrevocable.errors import InputError, writing_to
 from irrevocable.writing import write_json, write_jsonl
 
 LOCK_WAIT_S = 2.0  # a kernel outlives a killed papermill by up to a second
@@ -24,15 +24,13 @@ LOCK_WAIT_S = 2.0  # a kernel outlives a killed papermill by up to a second
 def locked(folder: Path) -> Iterator[None]:
     """Hold a folder against other processes. The system drops the lock if this one dies."""
     lock = FileLock(folder / ".lock", timeout=LOCK_WAIT_S)
-    try:
+    with writing_to(folder):
         folder.mkdir(parents=True, exist_ok=True)
-        lock.acquire()
-    except Timeout:
-        raise InputError(
-            "another process is writing to this run; wait for it, or use another out_dir", folder
-        ) from None
-    except OSError as error:
-        raise InputError(f"cannot be written: {error.strerror}", folder) from None
+        try:
+            lock.acquire()
+        except Timeout:
+            cause = "another process is writing to this run; wait for it, or use another out_dir"
+            raise InputError(cause, folder) from None
     try:
         yield
     finally:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from irrevocable.agents.runs import ERRORS, RESPONSES, Call, is_torn, read_calls
-from irrevocable.errors import InputError
+from irrevocable.errors import writing_to
 
 RESERVE = ".reserve"
 SYNC_EVERY_S = 1.0
@@ -26,14 +26,12 @@ class Journal:
         self.failure: OSError | None = None
         self._rescued = b""
         self._synced = time.monotonic()
-        try:
+        with writing_to(folder):
             for name in (RESPONSES, ERRORS):
                 _mend_tail(folder / name)
             self._recover()
             (folder / RESPONSES).touch()
             self._claim(reserve_bytes)
-        except OSError as error:
-            raise InputError(f"cannot be written: {error.strerror}", folder) from None
 
     def append(self, call: Call) -> None:
         """Store a call. After a failure, `failure` is set and the caller must start no more."""

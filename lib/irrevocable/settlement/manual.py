@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from irrevocable.errors import InputError
+from irrevocable.errors import InputError, writing_to
 from irrevocable.reading import Record, read_json, read_records
 from irrevocable.settlement.cases import DECISIONS, Case, Decision, as_decision, read_cases
 from irrevocable.settlement.runs import match_cases, require_all
@@ -62,10 +62,8 @@ def keep_run(folder: Path, graded: str | Path, kind: str, cases: Sequence[Case],
     source = Path(graded).expanduser()
     copy = folder / (f"input_{source.name}" if source.name.startswith(OUTPUTS) else source.name)
     if not (copy.exists() and copy.samefile(source)):
-        try:
+        with writing_to(copy):
             shutil.copyfile(source, copy)
-        except OSError as error:
-            raise InputError(f"cannot be written: {error.strerror}", copy) from None
     meta = {"schema_version": 1, "run_type": "manual_sample", "valid_for_leaderboard": False, "is_estimated": False}
     meta |= {**about, f"{kind}_file": copy.name}
     write_jsonl(folder / "cases.jsonl", (case.to_record() for case in cases))

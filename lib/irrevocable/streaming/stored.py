@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from irrevocable.errors import InputError
+from irrevocable.errors import InputError, writing_to
 from irrevocable.reading import read_json
 from irrevocable.streaming.events import OBSERVABLES, Stream
 from irrevocable.streaming.policies import Decisions, Trial, pool_trials
@@ -26,10 +26,8 @@ def store(folder: Path, settings: Mapping[str, Any], trials: Sequence[Trial]) ->
         stream, made = trial.stream, trial.decisions
         arrays: dict[str, Any] = {"acts": made.acts, "codes": made.codes, "reasons": np.array(made.reasons, dtype=str)}
         arrays |= {**stream.observed, "right": stream.right, "drift": stream.drift}
-        try:
+        with writing_to(folder / DECISIONS):
             np.savez(folder / DECISIONS, **arrays)
-        except OSError as error:
-            raise InputError(f"cannot be written: {error.strerror}", folder / DECISIONS) from None
     stamp = {"format_version": FORMAT_VERSION, "benchmark": "streaming"}
     write_json(folder / CONFIG, {**stamp, **settings, "system": trials[0].agent if trials else None})
 
