@@ -21,6 +21,7 @@ MANIFEST, PROMPTS, CASES, RESPONSES, ERRORS = (
     "responses.jsonl",
     "errors.jsonl",
 )
+NO_REPLY = ("error", "missing")  # the statuses of a call that failed or was never made
 ADAPTATIONS = {
     "max_completion_tokens": "The server wants the token limit named max_completion_tokens.",
     "no_temperature": "The server refused a temperature, so the model's own default was used.",
@@ -95,7 +96,7 @@ def read_lines(path: Path) -> Iterator[tuple[int, Any]]:
 
 def read_calls(path: Path) -> Iterator[tuple[int, Call]]:
     """The numbered records of `responses.jsonl` or `errors.jsonl`."""
-    return ((number, _checked(Call, value, path, number)) for number, value in read_lines(path))
+    return ((number, checked(Call, value, path, number)) for number, value in read_lines(path))
 
 
 def read_history(folder: Path, case_ids: Iterable[str], k: int) -> Iterator[Call]:
@@ -120,10 +121,11 @@ def read_manifest(folder: Path) -> Manifest:
     version = value.get("format_version") if isinstance(value, dict) else None
     if version != FORMAT_VERSION:
         raise InputError(f"format version {version} is not one that this release reads; upgrade irrevocable", path)
-    return _checked(Manifest, value, path, None)
+    return checked(Manifest, value, path, None)
 
 
-def _checked(model: type[Model], value: Any, path: Path, line: int | None) -> Model:
+def checked(model: type[Model], value: Any, path: Path, line: int | None) -> Model:
+    """A stored value as its model, or an error that names its place and its first bad field."""
     try:
         return model.model_validate(value)
     except ValidationError as error:
@@ -136,10 +138,19 @@ class Run:
     """A run folder. Files are read when first needed; nothing here calls a model."""
 
     folder: Path
-    task: dict[str, Any]
-    settings: dict[str, Any]
-    k: int
     manifest: Manifest
+
+    @property
+    def task(self) -> dict[str, Any]:
+        return self.manifest.task
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.manifest.settings
+
+    @property
+    def k(self) -> int:
+        return self.manifest.k
 
     @property
     def system(self) -> str:
@@ -179,15 +190,21 @@ class Run:
     @property
     def complete(self) -> bool:
         """Whether every call has a reply, readable or not."""
-        return not self.replies["status"].isin(["error", "missing"]).any()
+        return not self.replies["status"].isin(NO_REPLY).any()
 
     @property
     def cost_usd(self) -> float | None:
         """What the run cost, failed calls included; None if any reply's cost is unknown."""
-        answered = self.replies.loc[~self.replies["status"].isin(["error", "missing"]), "cost_usd"]
+        answered = self.replies.loc[~self.replies["status"].isin(NO_REPLY), "cost_usd"]
         if answered.empty or answered.isna().any():
             return None
         return float(answered.sum()) + sum(call.cost_usd or 0 for _, call in read_calls(self.folder / ERRORS))
+
+    def of(self, benchmark: str) -> "Run":
+        """This run, if it is one of that benchmark."""
+        if (found := self.task.get("benchmark")) != benchmark:
+            raise InputError(f"this is a run of {found or 'no benchmark'}, not of {benchmark}", self.folder)
+        return self
 
     def prompt_texts(self) -> dict[str, str]:
         """Each case's prompt, with any tools' results in it, for people to read."""
@@ -239,5 +256,9 @@ class Run:
 def read_run(folder: str | Path) -> Run:
     """Open a run folder, finished or not."""
     folder = Path(folder).expanduser()
-    manifest = read_manifest(folder)
-    return Run(folder, manifest.task, manifest.settings, manifest.k, manifest)
+    return Run(folder, read_manifest(folder))
+
+
+def runs_in(parent: Path) -> list[Path]:
+    """The run folders directly inside a folder."""
+    return sorted(path.parent for path in parent.glob(f"*/{MANIFEST}"))

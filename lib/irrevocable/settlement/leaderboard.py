@@ -12,6 +12,7 @@ import pandas as pd
 from statsmodels.stats.multitest import multipletests
 
 from irrevocable.agents import read_run
+from irrevocable.agents.runs import CASES, MANIFEST, RESPONSES
 from irrevocable.chapter import plain
 from irrevocable.errors import InputError
 from irrevocable.reading import read_records
@@ -166,7 +167,7 @@ def _constants(group: Sequence[Entry]) -> Iterator[Entry]:
 
 def _expand(path: Path) -> list[Path]:
     def is_run(folder: Path) -> bool:
-        names = ("run.json", "responses.jsonl", "judgments.csv", "run_meta.json", "results_summary.json")
+        names = (MANIFEST, RESPONSES, "judgments.csv", "run_meta.json", "results_summary.json")
         return any((folder / name).is_file() for name in (*names, "ensemble_summary.json"))
 
     if not path.exists():
@@ -190,11 +191,11 @@ def _read(path: Path, cases: Sequence[Case], suite: str, parser: Parser) -> Iter
         yield from _from_replies(name, load_replies(path), parser, {})
         return
     claims = manual.stated(path) if path.is_dir() else {}
-    if (path / "cases.jsonl").is_file():
+    if (path / CASES).is_file():
         cases, suite = manual.folder_cases(path, cases), str(claims.get("suite", suite))
     if path.is_dir():
         scored = manual.rescore(path, cases)
-        raw = scored is None and (path / "responses.jsonl").is_file()
+        raw = scored is None and (path / RESPONSES).is_file()
     else:
         fields = {key for record in read_records(path, ("case_id",), ("case_id", "decision")) for key in record.fields}
         raw, scored = "model_output" in fields, None

@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from irrevocable.agents.runs import CASES
 from irrevocable.errors import InputError, writing_to
 from irrevocable.reading import Record, read_json, read_records
 from irrevocable.settlement.cases import DECISIONS, Case, Decision, as_decision, read_cases
@@ -19,7 +20,7 @@ FLAGS = ["format_ok", *MET, *TRIGGERED]
 DECISION_COLUMNS = [*CASE_COLUMNS, "decision", "pass_fail", "mistake_type", "notes"]
 JUDGMENT_COLUMNS = [*CASE_COLUMNS, "decision", "decision_match", *FLAGS, "pass_fail", "mistake_type", "notes"]
 BOOLEANS = {"1": 1, "true": 1, "yes": 1, "0": 0, "false": 0, "no": 0}
-OUTPUTS = ("results_", "run_meta.json", "cases.jsonl")  # how the names of a manual run's own files begin
+OUTPUTS = ("results_", "run_meta.json", CASES)  # how the names of a manual run's own files begin
 
 
 def score_decision_file(path: str | Path, cases: Sequence[Case], mode: str = "v0") -> pd.DataFrame:
@@ -66,7 +67,7 @@ def keep_run(folder: Path, graded: str | Path, kind: str, cases: Sequence[Case],
             shutil.copyfile(source, copy)
     meta = {"schema_version": 1, "run_type": "manual_sample", "valid_for_leaderboard": False, "is_estimated": False}
     meta |= {**about, f"{kind}_file": copy.name}
-    write_jsonl(folder / "cases.jsonl", (case.to_record() for case in cases))
+    write_jsonl(folder / CASES, (case.to_record() for case in cases))
     write_json(folder / "run_meta.json", meta)
     return meta
 
@@ -84,7 +85,7 @@ def stated(folder: Path) -> dict[str, Any]:
 
 def folder_cases(folder: Path, otherwise: Sequence[Case]) -> Sequence[Case]:
     """The cases that a folder keeps, if it keeps any."""
-    return read_cases(folder / "cases.jsonl") if (folder / "cases.jsonl").is_file() else otherwise
+    return read_cases(folder / CASES) if (folder / CASES).is_file() else otherwise
 
 
 def rescore(folder: Path, cases: Sequence[Case]) -> pd.DataFrame | None:
@@ -92,7 +93,7 @@ def rescore(folder: Path, cases: Sequence[Case]) -> pd.DataFrame | None:
     meta = stated(folder)
     if (path := folder / Path(str(meta.get("decisions_file") or "")).name).is_file():
         # Without its cases beside it, a run's mode is only a tag: no state machine stood behind it.
-        mode = str(meta.get("mode")) if (folder / "cases.jsonl").is_file() else "v0"
+        mode = str(meta.get("mode")) if (folder / CASES).is_file() else "v0"
         return score_decision_file(path, cases, mode)
     path = folder / Path(str(meta.get("judgments_file") or "judgments.csv")).name
     return score_judgment_file(path, cases, allow_partial=True) if path.is_file() else None

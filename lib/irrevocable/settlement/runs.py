@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from irrevocable.agents import Run, read_run
+from irrevocable.agents.runs import MANIFEST, NO_REPLY, RESPONSES, runs_in
 from irrevocable.errors import InputError
 from irrevocable.reading import Record, read_records
 from irrevocable.settlement.cases import Case
@@ -48,7 +49,7 @@ class Replies:
     @property
     def complete(self) -> bool:
         """Whether every case has K replies, readable or not."""
-        return bool((~self.table["status"].isin(["error", "missing"])).sum() == self.k * len(self.cases))
+        return bool((~self.table["status"].isin(NO_REPLY)).sum() == self.k * len(self.cases))
 
     def named(self, system: str | None) -> "Replies":
         """These replies under another name, if one is given."""
@@ -63,20 +64,20 @@ class Replies:
 
     def per_call(self, column: str) -> float:
         """The mean `cost_usd` or `latency_ms` of a reply; NaN unless every reply recorded it."""
-        values = self.table.loc[~self.table["status"].isin(["error", "missing"]), column]
+        values = self.table.loc[~self.table["status"].isin(NO_REPLY), column]
         return float(values.astype(float).mean(skipna=False))
 
 
 def recorded_runs() -> list[Path]:
     """The run folders that come with the book."""
-    return sorted(path.parent for path in RECORDED.glob("*/run.json"))
+    return runs_in(RECORDED)
 
 
 def run_folder(path: str | Path) -> Path | None:
     """The run folder that a path names, itself or through its `responses.jsonl`."""
     path = Path(path).expanduser()
-    folder = path.parent if path.name == "responses.jsonl" else path
-    return folder if (folder / "run.json").is_file() else None
+    folder = path.parent if path.name == RESPONSES else path
+    return folder if (folder / MANIFEST).is_file() else None
 
 
 def load_replies(
@@ -104,7 +105,7 @@ def load_replies(
             raise InputError(f"{missing} calls were never made; resume the run, or set allow_partial", folder)
         return replies
     path = Path(path).expanduser()
-    file = path / "responses.jsonl" if path.is_dir() else path
+    file = path / RESPONSES if path.is_dir() else path
     cases = classic() if cases is None else cases
     table = _read_file(file, cases, repeats)
     if not allow_partial:
@@ -115,9 +116,7 @@ def load_replies(
 
 def from_run(run: Run) -> Replies:
     """The replies of a run, with the cases that were stored beside them."""
-    if run.task.get("benchmark") != "settlement":
-        raise InputError(f"this is a run of {run.task.get('benchmark')}, not of settlement", run.folder)
-    cases = [Case.from_record(record) for record in run.cases]
+    cases = [Case.from_record(record) for record in run.of("settlement").cases]
     table = _in_order(run.replies[COLUMNS].fillna({"model_output": ""}), cases)
     settings = {**run.task, **run.settings}
     return Replies(run.system, run.task["suite"], run.task["mode"], cases, table, run.is_mock, run.cost_usd, settings)

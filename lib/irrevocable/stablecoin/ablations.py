@@ -8,6 +8,7 @@ import pandas as pd
 
 from irrevocable import stats
 from irrevocable.agents import Prompt, Run
+from irrevocable.agents.runs import NO_REPLY
 from irrevocable.chapter import Chapter
 from irrevocable.errors import InputError
 from irrevocable.stablecoin import blocks, metrics, prompts, runs
@@ -78,7 +79,7 @@ def changes(arms: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
 
     A call that failed is no change of mind, so the cases compared are those with a reply in every arm.
     """
-    replied = pd.concat([~arm["status"].isin(["error", "missing"]) for arm in arms.values()], axis=1).all(axis=1)
+    replied = pd.concat([~arm["status"].isin(NO_REPLY) for arm in arms.values()], axis=1).all(axis=1)
     arms = {name: arm[replied] for name, arm in arms.items()}
     first, weeks = arms["first"], arms["first"]["week"]
     moved = {arm: arms[arm]["label"] != first["label"] for arm in ARMS}

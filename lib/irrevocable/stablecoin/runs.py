@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from irrevocable.agents import Run, read_run
+from irrevocable.agents.runs import CASES, NO_REPLY, runs_in
 from irrevocable.errors import InputError
 from irrevocable.stablecoin import labels, metrics, parsing
 from irrevocable.stablecoin.cases import EMBEDDED, Cases, with_identity
@@ -31,15 +32,12 @@ def stored_cases(cases: Cases, ids: pd.Index) -> list[dict[str, Any]]:
 
 def read(folder: str | Path) -> Run:
     """A run of this benchmark."""
-    run = read_run(folder)
-    if run.task.get("benchmark") != "stablecoin":
-        raise InputError(f"this is a run of {run.task.get('benchmark')}, not of stablecoin/run", folder)
-    return run
+    return read_run(folder).of("stablecoin")
 
 
 def recorded() -> list[Path]:
     """The run folders that come with the book, and any that were added beside them."""
-    return sorted(path.parent for path in RECORDED.glob("*/run.json"))
+    return runs_in(RECORDED)
 
 
 def check_nothing_to_ask(changed: Iterable[str]) -> None:
@@ -52,7 +50,7 @@ def outcomes(run: Run) -> pd.DataFrame:
     """The truth that was stored with a run."""
     table = pd.DataFrame(run.cases)
     if missing := [name for name in ("case_id", *TRUTH, "last_week") if name not in table or table[name].isna().any()]:
-        raise InputError(f"is absent, or lacks {missing[0]}; restore it", run.folder / "cases.jsonl")
+        raise InputError(f"is absent, or lacks {missing[0]}; restore it", run.folder / CASES)
     return with_identity(table.set_index("case_id"))
 
 
@@ -61,7 +59,7 @@ def scored(run: Run) -> pd.DataFrame:
     replies = run.replies.set_index("case_id")
     parsed = [parsing.parse(row.model_output) if row.status == "ok" else None for row in replies.itertuples()]
     table = forecast_table(parsed, replies.index)
-    table["status"] = replies["status"].where(replies["status"].isin(["error", "missing"]), table["status"])
+    table["status"] = replies["status"].where(replies["status"].isin(NO_REPLY), table["status"])
     table["latency_s"] = replies["latency_ms"] / 1000
     return metrics.score(table.join(replies[["prompt_tokens", "completion_tokens", "cost_usd"]]), outcomes(run))
 

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from irrevocable.agents import Prompt, Run, read_run
+from irrevocable.agents.runs import CASES
 from irrevocable.agents.text import after_thinking, json_objects
 from irrevocable.errors import InputError
 from irrevocable.streaming.events import OBSERVABLES, Observations, Stream
@@ -82,8 +83,8 @@ class Answers:
 
 def read_answers(folder: str | Path) -> Answers:
     """Parse the stored replies of a `streaming/run` folder. The events come from the folder, not from the generator."""
-    run = read_run(folder)
-    if run.task.get("benchmark") != "streaming" or run.k != 1:
+    run = read_run(folder).of("streaming")
+    if run.k != 1:
         raise InputError("this is not a folder of streaming/run", run.folder)
     try:
         streams = [_stream(pd.DataFrame(list(cases))) for _, cases in groupby(run.cases, lambda case: case["regime"])]
@@ -91,7 +92,7 @@ def read_answers(folder: str | Path) -> Answers:
     except (KeyError, TypeError, ValueError):
         same = False
     if not same:
-        raise InputError("missing or damaged: it does not hold the events that were asked", run.folder / "cases.jsonl")
+        raise InputError("missing or damaged: it does not hold the events that were asked", run.folder / CASES)
     failed = {"error": TRANSPORT_ERROR, "missing": NOT_ASKED}
     answers = [
         parse(reply) or UNREADABLE if status == "ok" else failed.get(status, UNREADABLE)

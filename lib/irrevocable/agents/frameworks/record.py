@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import Any, Literal
 
 import pandas as pd
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
-from irrevocable.agents.runs import read_lines
-from irrevocable.errors import InputError
+from irrevocable.agents.runs import checked, read_lines
 
 RECORD = "proxy.jsonl"
 
@@ -72,13 +71,7 @@ def append(path: Path, request: Request) -> None:
 
 def read_requests(folder: Path) -> pd.DataFrame:
     """A run folder's requests in the order they ended; a run without a framework has none."""
-    rows = []
-    for line, value in read_lines(folder / RECORD):
-        try:
-            rows.append(Request.model_validate(value).model_dump())
-        except ValidationError as error:
-            first = error.errors()[0]
-            field = ".".join(map(str, first["loc"])) or "record"
-            raise InputError(f"{field}: {first['msg']}", folder / RECORD, line) from None
+    path = folder / RECORD
+    rows = [checked(Request, value, path, line).model_dump() for line, value in read_lines(path)]
     table = pd.DataFrame(rows, columns=list(Request.model_fields))
     return table.astype(dict.fromkeys(("prompt_tokens", "completion_tokens", "cost_usd", "latency_ms"), float))
