@@ -74,9 +74,9 @@ async def open_agent(asking: Asking, folder: Path, meter: Meter, adaptations: se
         async with open_command(asking, meter) as agent:
             yield agent
     elif asking.framework:
-        from irrevocable.agents.frameworks import open_framework
+        from irrevocable.agents.frameworks.driving import open_system
 
-        async with open_framework(asking, folder, meter, adaptations) as agent:
+        async with open_system(asking, folder, meter, adaptations) as agent:
             yield agent
     else:
         from irrevocable.agents.endpoint import open_endpoint  # the openai package takes a second to import

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from irrevocable.agents.endpoint import ToolsUnsupported
 from irrevocable.agents.meter import read_usage
 from irrevocable.agents.protocol import Answer, Message, Prompt, Tab, Tool
+from irrevocable.agents.text import text_of
 
 if TYPE_CHECKING:
     from irrevocable.agents.endpoint import Endpoint
@@ -53,7 +54,7 @@ class ModelAgent:
             # The calls go back whole, with any field that the provider added and expects to see again.
             messages.append({"role": "assistant", "content": message.get("content"), "tool_calls": calls})
             for call in calls:
-                made.append(call.get("function") if isinstance(call.get("function"), dict) else {})  # type: ignore[arg-type]
+                made.append(function if isinstance(function := call.get("function"), dict) else {})
                 messages.append(
                     {"role": "tool", "tool_call_id": call.get("id"), "content": _use(prompt.tools, made[-1])}
                 )
@@ -68,7 +69,7 @@ class ModelAgent:
         choice, usage = reply["choices"][0], read_usage(reply.get("usage"))
         finish_reason = choice.get("finish_reason") and str(choice["finish_reason"])
         return Answer(
-            _visible_text(choice["message"].get("content")),
+            text_of(choice["message"]),
             finish_reason or None,
             truncated=self.endpoint.asking.reached_limit(finish_reason, usage.completion_tokens),
             prompt_cut=looks_cut(sent, usage.prompt_tokens),
@@ -82,15 +83,6 @@ def looks_cut(messages: Sequence[Message], prompt_tokens: int | None) -> bool:
     if not prompt_tokens or len(text) < 3 * prompt_tokens:
         return False
     return prompt_tokens < 0.7 * len(_PIECE.findall(text)) - 50 or len(text) > 12 * prompt_tokens + 2000
-
-
-def _visible_text(content: Any) -> str:
-    """A message's content, which may be null or a list of parts. Reasoning is never part of it."""
-    if isinstance(content, list):
-        return "".join(
-            str(part.get("text") or "") for part in content if isinstance(part, dict) and part.get("type") == "text"
-        )
-    return content if isinstance(content, str) else ""
 
 
 def _use(tools: Sequence[Tool], function: Mapping[str, Any]) -> str:

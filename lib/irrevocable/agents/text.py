@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Mapping
 from typing import Any
 
 _TAG = r"(?:think|thinking|thought|reasoning)"
@@ -9,6 +10,15 @@ _CLOSER = re.compile(rf"</\s*{_TAG}\s*>|\[/THINK\]", re.IGNORECASE)
 _OPENER = re.compile(rf"<\s*{_TAG}\s*>|\[THINK\]", re.IGNORECASE)
 _OBJECT_START = re.compile(r'\{\s*["}]')
 MOST_FALSE_STARTS = 200  # keeps a reply of nothing but braces from taking quadratic time
+
+
+def text_of(message: Mapping[str, Any]) -> str:
+    """A message's text, whether its content is null, a string or a list of parts. Reasoning is never part of it."""
+    content = message.get("content")
+    if isinstance(content, list):
+        parts = (part for part in content if isinstance(part, dict) and part.get("type") == "text")
+        return "".join(str(part.get("text") or "") for part in parts)
+    return content if isinstance(content, str) else ""
 
 
 def after_thinking(text: str) -> str:

@@ -7,20 +7,6 @@ from typing import TYPE_CHECKING
 
 from irrevocable.agents.frameworks.systems import SYSTEMS, find_system
 
-if TYPE_CHECKING:
-    from irrevocable.agents.meter import Meter
-    from irrevocable.agents.protocol import Agent
-    from irrevocable.agents.settings import Asking
-
-
-def open_framework(
-    asking: "Asking", folder: Path, meter: "Meter", adaptations: set[str] | None = None
-) -> AbstractAsyncContextManager["Agent"]:
-    """The model of `asking`, run through its `framework`. The proxy's record goes into the run's folder."""
-    from irrevocable.agents.frameworks.driving import open_system  # aiohttp and openai are slow to import
-
-    return open_system(asking, folder, meter, set() if adaptations is None else adaptations)
-
 
 def add_command(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
     """Add `irrevocable install-framework` to the command line."""

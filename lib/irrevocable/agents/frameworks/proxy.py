@@ -19,10 +19,11 @@ from aiohttp import web
 from irrevocable.agents import keys
 from irrevocable.agents.endpoint import Endpoint
 from irrevocable.agents.frameworks import record
-from irrevocable.agents.frameworks.streaming import as_events
+from irrevocable.agents.frameworks.server_events import as_events
 from irrevocable.agents.frameworks.systems import System
 from irrevocable.agents.model import looks_cut
 from irrevocable.agents.protocol import AgentUnusable, CallFailed, Tab
+from irrevocable.agents.text import text_of
 from irrevocable.errors import InputError
 
 PATH = "/v1/chat/completions"
@@ -117,7 +118,7 @@ class Proxy:
             choice = reply["choices"][0]
             outcome = {
                 "finish_reason": str(choice.get("finish_reason") or ""),
-                "model_output": record.text_of(choice["message"]),
+                "model_output": text_of(choice["message"]),
             }
             conversation.prompt_cut |= looks_cut(sent["messages"], tab.total("prompt_tokens"))
             completion = {"created": int(time.time())} | json.loads(self._redact(json.dumps(reply)))
@@ -141,7 +142,7 @@ class Proxy:
     def _signed(self, headers: Mapping[str, str], body: Mapping[str, Any]) -> bool | None:
         if self.system is None:
             return None
-        texts = [headers.get("User-Agent", ""), *map(record.text_of, body["messages"])]
+        texts = [headers.get("User-Agent", ""), *map(text_of, body["messages"])]
         return any(self.system.signature in text for text in texts)
 
     def _refuse(self, status: int, why: str, key: str) -> web.Response:

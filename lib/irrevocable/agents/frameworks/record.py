@@ -10,6 +10,7 @@ import pandas as pd
 from pydantic import BaseModel
 
 from irrevocable.agents.runs import checked, read_lines
+from irrevocable.agents.text import text_of
 
 RECORD = "proxy.jsonl"
 
@@ -49,14 +50,6 @@ def describe(body: Mapping[str, Any]) -> dict[str, Any]:
         "characters": [len(text_of(message)) for message in messages],
         "messages_sha256": hashlib.sha256(json.dumps(messages, sort_keys=True).encode()).hexdigest(),
     }
-
-
-def text_of(message: Mapping[str, Any]) -> str:
-    """A message's text, whether its content is a string or a list of parts."""
-    content = message.get("content")
-    if isinstance(content, list):
-        return "".join(str(part.get("text") or "") for part in content if isinstance(part, dict))
-    return content if isinstance(content, str) else ""
 
 
 def append(path: Path, request: Request) -> None:
