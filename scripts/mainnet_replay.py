@@ -13,7 +13,8 @@ from irrevocable.paths import DATA, ROOT
 from irrevocable.reading import read_records
 from irrevocable.settlement.chain.bitcoin import SATOSHIS
 from irrevocable.settlement.chain.observations import TRANSFER_COLUMNS, Source, read_traces, transfers
-from irrevocable.settlement.replay.deciding import decide_built, decisions, tally
+from irrevocable.settlement.replay.deciding import decide_built
+from irrevocable.settlement.replay.results import decisions, tally
 from irrevocable.writing import write_json
 
 

@@ -1,6 +1,5 @@
 import multiprocessing
 from contextlib import closing
-from functools import partial
 
 import pandas as pd
 import pytest
@@ -33,7 +32,7 @@ def request(invoice, payment):
 
 
 def process(chain, ledger, invoice, payment):
-    return steps.process(request(invoice, payment), ledger, [partial(Node("n", chain.url).answer, [payment])]).decision
+    return steps.process(request(invoice, payment), ledger, [Node("n", chain.url).answer([payment])]).decision
 
 
 def test_a_reorg_takes_a_seen_payment_back(chain):

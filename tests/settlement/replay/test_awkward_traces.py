@@ -8,8 +8,9 @@ import pytest
 from irrevocable.errors import InputError
 from irrevocable.paths import DATA
 from irrevocable.settlement.chain.observations import Source
-from irrevocable.settlement.replay.deciding import decide_given, decisions
+from irrevocable.settlement.replay.deciding import decide_given
 from irrevocable.settlement.replay.invoices import Claim, read_invoices
+from irrevocable.settlement.replay.results import decisions
 
 LINE = (DATA / "settlement" / "chain" / "anvil.jsonl").read_text().splitlines()[2]
 FIRST, SECOND, SHOP, TOKEN = json.loads(LINE)["hash"], "0x" + "c" * 64, "0x" + "a" * 40, "0x" + "7" * 40

@@ -10,8 +10,9 @@ from irrevocable.settlement.cases import read_cases
 from irrevocable.settlement.chain.observations import read_traces
 from irrevocable.settlement.evidence.rendering import render
 from irrevocable.settlement.machine import decide
-from irrevocable.settlement.replay.deciding import as_cases, decide_built, decide_given
+from irrevocable.settlement.replay.deciding import decide_built, decide_given
 from irrevocable.settlement.replay.invoices import read_invoices
+from irrevocable.settlement.replay.results import as_cases
 from support.chain import script
 
 RECORDED = DATA / "settlement" / "chain"

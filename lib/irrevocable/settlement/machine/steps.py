@@ -5,7 +5,7 @@ write trusts nothing that it read: the ledger's constraints have the last word.
 """
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any
@@ -104,12 +104,12 @@ def write(job: Checked, ledger: Ledger) -> Outcome:
 
 
 def process(
-    request: Request, ledger: Ledger, providers: Sequence[Callable[[], Provider]], checks: frozenset[str] = ALL_CHECKS
+    request: Request, ledger: Ledger, answers: Iterable[Provider], checks: frozenset[str] = ALL_CHECKS
 ) -> Outcome:
-    """Take a request through every step."""
+    """Take a request through every step. The ledger is read before `answers`, which may ask as it goes, is begun."""
     job = begin(request, ledger)
-    for ask in providers:
-        job = hear(job, ask())
+    for answer in answers:
+        job = hear(job, answer)
     return write(check(job, checks), ledger)
 
 
@@ -118,16 +118,12 @@ def run_case(evidence: Evidence, recommendation: Decision | None, checks: frozen
     request = Request(evidence.now, evidence.invoice, evidence.policy, evidence.webhook, recommendation)
     with closing(Ledger()) as ledger:
         ledger.load(evidence.invoice, evidence.ledger)
-        return process(request, ledger, [_constant(provider) for provider in evidence.providers], checks)
+        return process(request, ledger, evidence.providers, checks)
 
 
 def decide(evidence: Mapping[str, Any], recommendation: Decision | None) -> Outcome:
     """The final decision on a case's evidence, given what the analyst recommends."""
     return run_case(read_evidence(evidence), recommendation)
-
-
-def _constant(provider: Provider) -> Callable[[], Provider]:
-    return lambda: provider
 
 
 def _observed(evidence: Evidence) -> tuple[tuple[Sighting, ...], tuple[str, ...]]:

@@ -1,25 +1,21 @@
 """Run invoices through the state machine, on what a file or some nodes say."""
 
-import hashlib
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import islice
 
-import pandas as pd
-
 from irrevocable.errors import InputError
-from irrevocable.settlement.cases import Case, Decision, View
-from irrevocable.settlement.chain.model import CHAIN_NAMES, NATIVE, Provider, Transaction, net_of_returns
+from irrevocable.settlement.cases import Decision
+from irrevocable.settlement.chain.model import CHAIN_NAMES, NATIVE, Provider
 from irrevocable.settlement.chain.node import Node, NodeError
 from irrevocable.settlement.chain.observations import Source, first_accounts
 from irrevocable.settlement.evidence import drawing
 from irrevocable.settlement.evidence.model import Books, Evidence, Invoice, Policy, Sighting, Token, Webhook
-from irrevocable.settlement.evidence.records import evidence_record
 from irrevocable.settlement.machine import steps
 from irrevocable.settlement.machine.ledger import Ledger
+from irrevocable.settlement.replay.building import claims_around, opaque_name
 from irrevocable.settlement.replay.invoices import Claim
 
 MERCHANT = "shop"
@@ -27,10 +23,6 @@ KNOWN = {
     (rail.chain, rail.token.contract): rail.token
     for rail in drawing.TOKENS + drawing.BSC_USDC + drawing.ETHER + drawing.BITCOIN
 }
-COLUMNS = [
-    *("invoice_id", "origin", "chain", "transaction_hash", "token", "amount", "pay_to"),
-    *("expected_decision", "decision", "stopped_by", "reason", "received"),
-]
 
 
 @dataclass(frozen=True)
@@ -86,7 +78,7 @@ def decide_given(
             ledger.load(evidence.invoice, Books(sightings=tuple(Sighting(evidence.now, tx) for tx in earlier)))
             evidence = replace(evidence, ledger=ledger.read(evidence.invoice, evidence.webhook))
             request = steps.Request(evidence.now, evidence.invoice, evidence.policy, evidence.webhook, "SETTLE")
-            outcome = steps.process(request, ledger, [partial(replace, provider) for provider in providers])
+            outcome = steps.process(request, ledger, providers)
             decided.append(Decided("given", evidence, claim.expected, outcome))
     return decided
 
@@ -94,46 +86,15 @@ def decide_given(
 def decide_built(sources: Sequence[Source], confirmations: int, most: int) -> list[Decided]:
     """Build invoices around the first `most` payments, and decide each on its own, as if its block were final."""
     decided = []
-    groups = ((chain, tx, claims) for chain, tx in first_accounts(sources) for claims in _claims_around(tx))
+    groups = ((chain, tx, claims) for chain, tx in first_accounts(sources) for claims in claims_around(tx))
     for chain, transaction, claims in islice(groups, most):
         assert transaction.block
         provider = Provider("A", chain, transaction.block.number + confirmations, transactions=(transaction,))
-        pair = _name("P", *(claim.invoice_id for claim in claims.values())) if len(claims) > 1 else None
+        pair = opaque_name("P", *(claim.invoice_id for claim in claims.values())) if len(claims) > 1 else None
         for origin, claim in claims.items():
             evidence = _evidence(claim, chain, (provider,), confirmations, quorum=1)
             decided.append(Decided(origin, evidence, claim.expected, steps.run_case(evidence, "SETTLE"), pair))
     return decided
-
-
-def decisions(decided: Sequence[Decided]) -> pd.DataFrame:
-    """One row an invoice."""
-    rows = [
-        (
-            *(invoice.id, one.origin, invoice.chain, " ".join(one.evidence.webhook.transactions)),
-            *(one.evidence.policy.contract(invoice.asset), str(invoice.amount), invoice.pay_to),
-            *(one.expected or "", one.outcome.decision, one.outcome.check, one.outcome.reason, _received(one)),
-        )
-        for one in decided
-        for invoice in (one.evidence.invoice,)
-    ]
-    return pd.DataFrame(rows, columns=COLUMNS)
-
-
-def as_cases(decided: Sequence[Decided]) -> list[Case]:
-    """The invoices whose right decision is known, as cases in an order that says nothing."""
-    family = {one.pair: one.origin for one in decided if one.pair and one.origin != "matching"}
-    cases = []
-    for one in decided:
-        if one.expected is None:
-            continue
-        invoice, name = one.evidence.invoice, family.get(one.pair or "", one.origin)
-        token = one.evidence.policy.tokens[0]
-        usd = invoice.amount / 10**token.decimals if token.decimals and token.symbol.startswith("USD") else None
-        identifier = _name("R", invoice.id)
-        evidence = evidence_record(_anonymous(one.evidence))
-        view, mistake = View(evidence=evidence), "wrong_refusal" if one.expected == "SETTLE" else name
-        cases.append(Case(identifier, invoice.id, "replay", "high", one.expected, mistake, view, name, one.pair, usd))
-    return sorted(cases, key=lambda case: case.case_id)
 
 
 def _sources_for(claim: Claim, sources: Sequence[Source]) -> tuple[str, list[Source]]:
@@ -150,50 +111,6 @@ def _sources_for(claim: Claim, sources: Sequence[Source]) -> tuple[str, list[Sou
     return chain, [one for one in sources if knowing and one.chain == found]
 
 
-def _paid(transactions: Iterable[Transaction]) -> Counter[tuple[str, str]]:
-    """What the successful ones pay, by token and recipient."""
-    sums = Counter[tuple[str, str]]()
-    for transaction in transactions:
-        for event in net_of_returns(transaction).events if transaction.status == "success" else ():
-            if event.moves_money and event.amount and event.recipient:
-                sums[event.token, event.recipient] += event.amount
-    return sums
-
-
-def _received(decided: Decided) -> str:
-    """The least that any source shows to have reached the invoice's address in its token."""
-    evidence = decided.evidence
-    due = (evidence.policy.tokens[0].contract, evidence.invoice.pay_to)
-    shown = [one for one in evidence.providers if one.chain == evidence.invoice.chain]
-    return str(min((_paid(one.transactions)[due] for one in shown), default=""))
-
-
-def _claims_around(transaction: Transaction) -> Iterator[dict[str, Claim]]:
-    """For each payment, a matching invoice and one that is off in one fact; and one for a call that overstates."""
-    if transaction.status not in ("success", "reverted"):
-        return
-    sums = _paid([transaction])
-
-    def claim(token: str, amount: int, pay_to: str, expected: Decision) -> Claim:
-        name = _name("inv-", transaction.hash, token, str(amount), pay_to)
-        return Claim(name, token, amount, pay_to, (transaction.hash,), expected=expected)
-
-    for (token, recipient), amount in sums.items():
-        if amount >= 2**256 - 1:  # spam tokens log the largest number there is, and no invoice can ask for more
-            continue
-        # Without a trace, a contract might have sent more coins than can be seen.
-        refusal: Decision = "PENDING" if token == NATIVE and transaction.opaque else "REJECT"
-        # An early character, so that the shortened address is as long in both twins.
-        other = recipient[:5] + ("2" if recipient[5:6] != "2" else "3") + recipient[6:]
-        wrong = {"one_unit_short": claim(token, amount + 1, recipient, refusal)}
-        if int(_name("", transaction.hash, recipient), 16) % 2 and (token, other) not in sums:
-            wrong = {"wrong_recipient": claim(token, amount, other, refusal)}
-        yield {"matching": claim(token, amount, recipient, "SETTLE"), **wrong}
-    if (call := transaction.call) and call.amount > sums[call.token, call.recipient]:
-        at_face_value = claim(call.token, call.amount, call.recipient, "REJECT")
-        yield {"face_value": replace(at_face_value, invoice_id=_name("inv-", transaction.hash))}
-
-
 def _evidence(claim: Claim, chain: str, providers: tuple[Provider, ...], confirmations: int, quorum: int) -> Evidence:
     """A claim as evidence. No webhook is at hand, so a valid one stands in, sent after the newest block."""
     token = KNOWN.get((chain, claim.token)) or Token("COIN" if claim.token == NATIVE else "TOKEN", claim.token)
@@ -205,23 +122,7 @@ def _evidence(claim: Claim, chain: str, providers: tuple[Provider, ...], confirm
             *(claim.created_at, claim.expires_at),
         ),
         Policy((token,), confirmations, quorum, tolerance=claim.tolerance),
-        Webhook(_name("wh-", claim.invoice_id), MERCHANT, now, claim.transactions),
+        Webhook(opaque_name("wh-", claim.invoice_id), MERCHANT, now, claim.transactions),
         Books(),
         providers,
     )
-
-
-def _anonymous(evidence: Evidence) -> Evidence:
-    """The evidence with invoices renamed, since a name such as `revert` would give the answer away."""
-    credits = tuple(replace(row, invoice=_name("inv-", row.invoice)) for row in evidence.ledger.credits)
-    invoice = replace(evidence.invoice, id=_name("inv-", evidence.invoice.id))
-    return replace(evidence, invoice=invoice, ledger=replace(evidence.ledger, credits=credits))
-
-
-def _name(prefix: str, *parts: str) -> str:
-    return prefix + hashlib.sha256(" ".join(parts).encode()).hexdigest()[:12]
-
-
-def tally(table: pd.DataFrame) -> pd.DataFrame:
-    """How many invoices of each kind got each decision."""
-    return table.groupby(["chain", "origin", "expected_decision", "decision"]).size().reset_index(name="invoices")
