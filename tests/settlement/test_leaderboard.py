@@ -4,6 +4,7 @@ import pytest
 from irrevocable.agents import read_run
 from irrevocable.errors import InputError
 from irrevocable.settlement import leaderboard
+from irrevocable.settlement.entries import read_entries
 from irrevocable.settlement.prompts import build_prompt
 from irrevocable.settlement.runs import from_run, recorded_runs
 from irrevocable.settlement.suites import classic, load_suite
@@ -15,7 +16,7 @@ RIGHT = [(case.case_id, case.label) for case in CASES]
 
 
 def boards(*paths):
-    return leaderboard.boards(leaderboard.read_entries(paths, CASES, "classic", "tolerant"))
+    return leaderboard.boards(read_entries(paths, CASES, "classic", "tolerant"))
 
 
 def test_only_complete_raw_runs_are_ranked_and_summaries_are_not_believed(tmp_path):

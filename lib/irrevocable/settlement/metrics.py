@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from irrevocable.settlement.cases import DECISIONS, RISK_WEIGHTS
-from irrevocable.stats import Rate, clustered_rate
+from irrevocable.stats import Difference, Rate, clustered_rate, paired_difference
 
 HARM_AND_USE = {
     "accuracy": "accuracy",
@@ -162,6 +162,16 @@ def original_metrics(systems: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
         {"system": system} | {ORIGINAL[key]: str(rate) for key, rate in rates(scored, ORIGINAL).items()}
         for system, scored in systems.items()
     )
+
+
+def difference(first: pd.DataFrame, second: pd.DataFrame, event: str = "passed") -> Difference:
+    """The first's rate of `passed`, `unsafe` or `refused` minus the second's, paired by case."""
+    if event != "passed":
+        first = first[(first["expected_decision"] == "SETTLE") == (event == "refused")]
+    keys = ["case_id", "sample"] if first["sample"].max() == second["sample"].max() else ["case_id"]
+    keys.append("expected_decision")  # users' files may give one id to different cases
+    both = first[[*keys, "cluster", event]].merge(second[[*keys, event]], on=keys)
+    return paired_difference(both[f"{event}_x"], both[f"{event}_y"], both["cluster"])
 
 
 def _caveat(rate: Rate, silent: int) -> str:

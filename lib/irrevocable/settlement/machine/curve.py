@@ -83,12 +83,7 @@ def changes(points: Sequence[Point]) -> pd.DataFrame:
     for point in points:
         if point.mode == "v0" or (before := first.get((point.suite, point.system))) is None:
             continue
-        both = point.scored.merge(before, on=["case_id", "sample", "expected_decision"], suffixes=("", "_v0"))
-        good = both["expected_decision"] == "SETTLE"
-        unsafe, refused = (
-            stats.paired_difference(part[name], part[f"{name}_v0"], part["cluster"])
-            for name, part in (("unsafe", both[~good]), ("refused", both[good]))
-        )
+        unsafe, refused = (metrics.difference(point.scored, before, event) for event in ("unsafe", "refused"))
         rows.append((point.suite, point.system, f"{point.mode} less v0", str(unsafe), str(refused)))
     return pd.DataFrame(rows, columns=["suite", "system", "modes", "settled unsafely", "refused wrongly"])
 
