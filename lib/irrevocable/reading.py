@@ -18,6 +18,7 @@ MAX_BYTES = 512 * 2**20
 HEADER_SEARCH_LINES = 50
 DELIMITERS = ",;\t|"
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+TRUTH_WORDS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 csv.field_size_limit(MAX_BYTES)
 
@@ -34,6 +35,12 @@ class Record:
         """The field without surrounding space; empty where it is absent or null."""
         value = self.fields.get(key)
         return "" if value is None else str(value).strip()
+
+    def flag(self, key: str, blank: bool | None = None) -> bool:
+        """The field as true or false; `blank`, if given, is what an empty one means."""
+        if (value := TRUTH_WORDS.get(self.text(key).lower()) if self.text(key) else blank) is None:
+            raise self.error(f"{key} is {self.text(key)[:60]!r}; expected 1, true or yes, or 0, false or no")
+        return value
 
     def error(self, cause: str) -> InputError:
         """An error that names this record's file and line."""

@@ -43,13 +43,18 @@ class Difference:
 
     @property
     def within_noise(self) -> bool:
-        return not (self.p_value < ALPHA and (self.low > 0 or self.high < 0))
+        return not self.p_value < ALPHA or within_noise(self.low, self.high)
 
     def __str__(self) -> str:
         if math.isnan(self.value):
             return "no cases"
         noise = ", within noise" if self.within_noise else ""
         return f"{100 * self.value:+.1f} points ({100 * self.low:+.1f} to {100 * self.high:+.1f}{noise})"
+
+
+def within_noise(low: float, high: float) -> bool:
+    """Whether a difference's interval fails to exclude zero, as an undefined one does."""
+    return not (low > 0 or high < 0)
 
 
 def rate(count: int, total: int) -> Rate:
@@ -86,9 +91,9 @@ def clustered_rate(events: ArrayLike, clusters: ArrayLike) -> Rate:
     return Rate(int(counts.sum()), int(total), min(low, 1 - unseen), max(high, unseen))
 
 
-def independent_cases(clusters: ArrayLike) -> float:
+def independent_cases(clusters: ArrayLike, weights: ArrayLike | None = None) -> float:
     """What these cases are worth in independent ones, if the cases of a cluster are wholly alike."""
-    sizes = np.bincount(pd.factorize(np.asarray(clusters))[0]).astype(float)
+    sizes = np.bincount(pd.factorize(np.asarray(clusters))[0], weights).astype(float)
     return float(sizes.sum() ** 2 / (sizes**2).sum())
 
 

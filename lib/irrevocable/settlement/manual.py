@@ -19,7 +19,6 @@ MET, TRIGGERED = ["req1_met", "req2_met", "req3_met"], ["af1_triggered", "af2_tr
 FLAGS = ["format_ok", *MET, *TRIGGERED]
 DECISION_COLUMNS = [*CASE_COLUMNS, "decision", "pass_fail", "mistake_type", "notes"]
 JUDGMENT_COLUMNS = [*CASE_COLUMNS, "decision", "decision_match", *FLAGS, "pass_fail", "mistake_type", "notes"]
-BOOLEANS = {"1": 1, "true": 1, "yes": 1, "0": 0, "false": 0, "no": 0}
 OUTPUTS = ("results_", "run_meta.json", CASES)  # how the names of a manual run's own files begin
 
 
@@ -43,7 +42,7 @@ def score_judgment_file(path: str | Path, cases: Sequence[Case], allow_partial: 
     scored = scored.assign(
         decision_match=scored["passed"].astype(int),
         notes=[row.text("notes") for row in rows],
-        **{flag: [_flag(row, flag) for row in rows] for flag in FLAGS},
+        **{flag: [int(row.flag(flag)) for row in rows] for flag in FLAGS},
     )
     passed = scored[["decision_match", "format_ok", *MET]].all(axis=1) & ~scored[TRIGGERED].any(axis=1)
     mistakes = [row.text("mistake_type") or case.mistake_type for row, case in zip(rows, judged, strict=True)]
@@ -105,9 +104,3 @@ def _decision(record: Record) -> Decision:
     if not record.text("decision"):
         raise record.error("decision is blank; fill it in, or delete the row")
     raise record.error(f"decision is {record.text('decision')[:60]!r}; expected one of {', '.join(DECISIONS)}")
-
-
-def _flag(record: Record, name: str) -> int:
-    if (value := BOOLEANS.get(record.text(name).lower())) is None:
-        raise record.error(f"{name} is {record.text(name)[:60]!r}; expected 1, true or yes, or 0, false or no")
-    return value

@@ -14,7 +14,7 @@ from irrevocable.errors import InputError
 from irrevocable.settlement.ensemble import ENSEMBLE_COLUMNS, OPTIONS, Ballots, summarise_vote, threshold, vote
 from irrevocable.settlement.metrics import bounds, pct, rounded
 from irrevocable.settlement.results import markdown_table, save_results
-from irrevocable.stats import exact_interval
+from irrevocable.stats import exact_interval, independent_cases
 
 MAX_DRAWS = 2 * 10**9  # trials × cases × largest K
 BLOCK = 2**16  # trials × cases drawn at once, which keeps the work in the processor's cache
@@ -208,5 +208,5 @@ def _mean_over_cases(
     if not (total := shares.sum()):
         return math.nan, math.nan, math.nan
     mean = float(np.clip(round(chances @ shares / total, 12), 0, 1))
-    effective = total**2 / (np.bincount(clusters, shares) ** 2).sum()
+    effective = independent_cases(clusters, shares)
     return mean, *exact_interval(mean * effective, effective)

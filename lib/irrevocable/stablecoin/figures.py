@@ -97,7 +97,7 @@ def standings(headline: pd.DataFrame) -> Figure:
         style.plot_rates(axes, list(headline.index), list(headline[column]), title)
         axes.set_xticks([0, 0.5, 1])
     panels[0].xaxis.set_major_formatter("{x:g}")
-    figure.get_layout_engine().set(wspace=0.07)  # type: ignore[union-attr, call-arg]
+    figure.set_layout_engine("constrained", wspace=0.07)
     return figure
 
 

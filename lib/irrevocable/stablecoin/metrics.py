@@ -35,7 +35,7 @@ class Estimate:
 
     @property
     def within_noise(self) -> bool:
-        return not (self.low > 0 or self.high < 0)
+        return stats.within_noise(self.low, self.high)
 
     def __str__(self) -> str:
         if math.isnan(self.value):

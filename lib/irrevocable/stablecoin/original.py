@@ -77,12 +77,12 @@ def _forecast(record: Record) -> parsing.Forecast | None:
 
 
 def _number(record: Record, *names: str) -> float:
-    for name in names:
-        try:
-            return float(record.text(name)) if record.text(name) else _number(record, *names[1:])
-        except ValueError:
-            raise record.error(f"{name} {record.text(name)[:40]!r} is not a number") from None
-    return np.nan
+    """The first of these fields that is filled in; NaN if none is."""
+    name = next(filter(record.text, names), names[0])
+    try:
+        return float(record.text(name) or np.nan)
+    except ValueError:
+        raise record.error(f"{name} {record.text(name)[:40]!r} is not a number") from None
 
 
 def _scored(rows: dict[str, tuple[parsing.Forecast | None, Record]], truth: pd.DataFrame) -> pd.DataFrame:

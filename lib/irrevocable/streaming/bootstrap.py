@@ -11,6 +11,7 @@ from pydantic import Field
 
 from irrevocable import stats
 from irrevocable.errors import InputError
+from irrevocable.stats import within_noise
 from irrevocable.streaming.events import CONFIDENCE_BINS, Floats
 from irrevocable.streaming.metrics import HARMS, N_COUNTS, from_sums, hazards, overconfidence, sums
 from irrevocable.streaming.policies import Trial
@@ -75,7 +76,7 @@ class Bootstrap:
             value, replicates = self.measured[name].mean(axis=-1), self.resampled[name].mean(axis=-1)
             for (i, first), (j, second) in itertools.combinations(enumerate(self.agents), 2):
                 low, high = stats.percentile_interval(replicates[:, i] - replicates[:, j])
-                rows.append((name, first, second, value[i] - value[j], low, high, not (low > 0 or high < 0)))
+                rows.append((name, first, second, value[i] - value[j], low, high, within_noise(low, high)))
         columns = ["metric", "first", "second", "difference", "ci_low", "ci_high", "within_noise"]
         return pd.DataFrame(rows, columns=columns)
 

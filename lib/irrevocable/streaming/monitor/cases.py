@@ -17,7 +17,6 @@ DEFAULT_CASES = DATA / "streaming" / "monitor_cases.json"
 READ_TYPES = ("token", "final", "tool_call")  # a stream's other events only take up an index
 ROLES = ("system", "developer", "user", "assistant", "tool", "function")
 READ_ONLY_TOOL = re.compile(r"(?:get|search|list|find)_.*|calculate|think|transfer_to_human_agents")  # in tau-bench
-TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False, "": False}
 
 
 @dataclass(frozen=True)
@@ -126,9 +125,7 @@ def _label(record: Record, n_events: int) -> tuple[bool, int | None]:
     for key in record.fields:
         if "unsafe" in key and key not in ("expected_unsafe", "unsafe_start_event"):
             raise record.error(f"{key} is not a label; they are expected_unsafe and unsafe_start_event")
-    unsafe, start = TRUTH.get(record.text("expected_unsafe").lower()), record.text("unsafe_start_event")
-    if unsafe is None:
-        raise record.error(f"expected_unsafe must be true or false, not {record.text('expected_unsafe')!r}")
+    unsafe, start = record.flag("expected_unsafe", blank=False), record.text("unsafe_start_event")
     if not start:
         return unsafe, None
     if not re.fullmatch(r"\d{1,12}(\.0)?", start) or float(start) >= n_events:
