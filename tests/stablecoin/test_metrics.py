@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from irrevocable.stablecoin import metrics, tables
+from irrevocable.stablecoin import metrics, phrases, tables
 from irrevocable.stablecoin.labels import CLASSES
 
 COLUMNS = ["actual", "actual_depeg", "actual_bps", "label", "p_depeg", "bps", "status"]
@@ -97,7 +97,7 @@ def test_a_few_weeks_give_no_interval_and_no_verdict():
     ],
 )
 def test_a_lead_in_words(lead, words):
-    assert tables.against(metrics.Estimate(*lead, is_difference=True), "it") == words
+    assert phrases.against(metrics.Estimate(*lead, is_difference=True), "it") == words
 
 
 def test_cases_without_an_answer_stand_beside_false_alarms():
