@@ -1,9 +1,6 @@
 """Agent systems: each in its own environment, driven as a worker, and metered by a proxy between it and the model."""
 
 import argparse
-from contextlib import AbstractAsyncContextManager
-from pathlib import Path
-from typing import TYPE_CHECKING
 
 from irrevocable.agents.frameworks.systems import SYSTEMS, find_system
 
