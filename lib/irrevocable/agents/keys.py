@@ -3,7 +3,10 @@
 import io
 import os
 import re
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from typing import Any, TextIO
 
 from dotenv import dotenv_values, find_dotenv
 
@@ -62,3 +65,30 @@ def redactor() -> Callable[[str], str]:
         return text
 
     return redact
+
+
+class _Blanking:
+    """A text stream that passes on what is written, without keys."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream, self._redact = stream, redactor()
+
+    def write(self, text: str) -> int:
+        self._stream.write(self._redact(text))
+        return len(text)
+
+    def writelines(self, lines: Iterable[str]) -> None:
+        self.write("".join(lines))
+
+    def flush(self) -> None:
+        self._stream.flush()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+
+@contextmanager
+def blanked_output() -> Iterator[None]:
+    """Blank keys out of what Python code prints or logs meanwhile, since a notebook would store it."""
+    with redirect_stdout(_Blanking(sys.stdout)), redirect_stderr(_Blanking(sys.stderr)):
+        yield

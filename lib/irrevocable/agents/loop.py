@@ -69,7 +69,8 @@ async def open_agent(asking: Asking, folder: Path, meter: Meter, adaptations: se
     if asking.kind == "mock":
         yield mock_agent(asking.target)
     elif asking.kind == "python":
-        yield function_agent(asking.target, asking.timeout_s)
+        with keys.blanked_output():
+            yield function_agent(asking.target, asking.timeout_s)
     elif asking.kind == "command":
         async with open_command(asking, meter) as agent:
             yield agent
