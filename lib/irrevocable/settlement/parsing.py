@@ -21,6 +21,8 @@ _FIELDS = {
     **dict.fromkeys(("primary_reason", "reason"), "reason"),
     **dict.fromkeys(("answer", "verdict", "recommendation"), "alias"),  # a decision only where the value is one
 }
+_JSON_FIELDS = _FIELDS | dict.fromkeys(("final", "correction"), "alias")
+_REVISED = re.compile(r"^(?:final|revised|corrected|updated)_?(?=.)")
 _NAMES = "|".join(name.replace("_", "[ _]") for name in _FIELDS)
 _LABELLED = re.compile(rf"(?:(?:my|final) ){{0,2}}({_NAMES}) ?(?:[:=|–—-] ?(.*))?", re.IGNORECASE)
 _NEXT_LABEL = re.compile(r" (?=(?:decision|confidence|primary[ _]reason|(?<!primary )reason) ?:)", re.IGNORECASE)
@@ -164,7 +166,7 @@ def _is_contradicted(decision: Decision, lines: list[str], place: int) -> bool:
 def _json_fields(text: str) -> Iterator[tuple[str, str]]:
     for found in json_objects(text):
         for key, value in found.items():
-            if name := _FIELDS.get(column_name(key).removeprefix("final_")):
+            if name := _JSON_FIELDS.get(_REVISED.sub("", column_name(key))):
                 yield name, value.strip() if isinstance(value, str) else repr(value).replace("'", '"')
 
 
