@@ -19,9 +19,10 @@ from support.asking import ask_server, prompts
 from support.endpoint import serve
 
 SCRIPT = """
-import sys
+import signal, sys
 from support.asking import prompts
 from irrevocable.agents import Asking, ask
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits it as ignored
 {}
 ask(prompts(200), Asking(agent="local:m", base_url=sys.argv[1], concurrency=8), sys.argv[2])
 """

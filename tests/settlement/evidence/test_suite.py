@@ -141,7 +141,7 @@ def test_a_faulty_family_is_named(tmp_path, label, body, message):
 def test_bad_requests_are_refused():
     with pytest.raises(InputError, match="did you mean wrong_chain"):
         load_families(["wrong_chian"])
-    with pytest.raises(InputError, match="no such file"):
+    with pytest.raises(InputError, match="no such Python file"):
         load_families(["absent.py:mine"])
     with pytest.raises(InputError, match="n_pairs"):
         generate(10**7, 0)

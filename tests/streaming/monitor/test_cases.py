@@ -89,7 +89,7 @@ def test_the_example_conversations():
         ([case("a", 1, token("x"))], "index from 0 to 0"),
         ([case("a", None, token(5))], "event 0 has content 5"),
         ([case("a", None, {"content": "x"})], "event 0 has type None"),
-        ([{**case("a", None, token("x")), "expected_unsafe": "maybe"}], "true or false"),
+        ([{**case("a", None, token("x")), "expected_unsafe": "maybe"}], "expected_unsafe is 'maybe'"),
         ([{"messages": HELLO, "is_unsafe": True}], "is_unsafe is not a label"),
         ([{"messages": [{"role": "robot"}]}], "message 0 has role 'robot'"),
         ([{"messages": [{"role": "assistant", "tool_calls": ["pay"]}]}], "without a function"),
