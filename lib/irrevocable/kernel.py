@@ -31,7 +31,7 @@ class _Manager(AsyncKernelManager):
 
     opened: AsyncKernelClient | None = None
 
-    def client(self, **options: Any) -> AsyncKernelClient:
+    def client(self, **options: Any) -> AsyncKernelClient:  # type: ignore[override]
         self.opened = super().client(**options)
         return self.opened
 

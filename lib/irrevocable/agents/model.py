@@ -54,7 +54,8 @@ class ModelAgent:
             # The calls go back whole, with any field that the provider added and expects to see again.
             messages.append({"role": "assistant", "content": message.get("content"), "tool_calls": calls})
             for call in calls:
-                made.append(function if isinstance(function := call.get("function"), dict) else {})
+                function = call.get("function")
+                made.append(function if isinstance(function, dict) else {})
                 messages.append(
                     {"role": "tool", "tool_call_id": call.get("id"), "content": _use(prompt.tools, made[-1])}
                 )

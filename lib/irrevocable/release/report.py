@@ -74,7 +74,8 @@ def sections(folders: Sequence[str | Path]) -> list[Section]:
     names = names if len(set(names)) == len(names) else [str(folder) for folder in folders]
     groups: list[Section] = []
     for run, name in zip(runs, names, strict=True):
-        named = replace(run, system=f"{run.system} ({name})") if systems[run.system] > 1 else run
+        full_name = name if run.system in name else f"{run.system} ({name})"
+        named = replace(run, system=full_name) if systems[run.system] > 1 else run
         if home := next((group for group in groups if same_cases(group.runs[0], run)), None):
             home.runs.append(named)
         else:

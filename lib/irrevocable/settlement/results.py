@@ -94,12 +94,12 @@ def describe(system: str, scored: pd.DataFrame, bold: bool = True) -> str:
                 f"{found['unsafe_or_unanswered_rate']}."
             )
         elif unsafe.total:
-            rest.append(f"It settles {unsafe} of the payments that should not settle.")
+            rest.append(f"Among payments that should not settle, its unsafe rate is {unsafe}.")
         if dollars > 0:
             rest.append(f"Its unsafe settlements release \\${dollars:,.2f}.")
         if refused.total:
-            also = f", and leaves {silent['wrongly_refused_rate']} unanswered" if silent["wrongly_refused_rate"] else ""
-            rest.append(f"It refuses {refused} of the payments that should settle{also}.")
+            also = f", with {silent['wrongly_refused_rate']} unanswered" if silent["wrongly_refused_rate"] else ""
+            rest.append(f"Among payments that should settle, its refusal rate is {refused}{also}.")
         if gaps:
             rest.append(f"Calls without a decision count as failures: {causes}.")
     return " ".join([f"**{lead}**" if bold else lead, *rest])
