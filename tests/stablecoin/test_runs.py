@@ -91,6 +91,13 @@ def test_a_run_on_other_labels_is_refused(embedded, tmp_path):
         systems.gather(embedded, "enriched", [stored.parent])
 
 
+def test_a_damaged_manifest_is_not_taken_for_a_changed_file(tmp_path):
+    now = freeze.manifest(freeze.WEEKLY_FILES)
+    write_csv(tmp_path / "frozen.csv", now.assign(sha256="1.2E+63"))
+    with pytest.raises(InputError, match="line 2: sha256 is"):
+        freeze.check(tmp_path / "frozen.csv", now)
+
+
 def test_the_freeze_check_names_each_changed_file(make_run, tmp_path):
     folder = make_run("mock:stable", n_cases=3).folder
     write_csv(tmp_path / "frozen.csv", freeze.manifest([folder]))

@@ -1,6 +1,7 @@
 """A manifest of the files that a leaderboard rests on, and the check against it."""
 
 import hashlib
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -33,11 +34,13 @@ def manifest(paths: Iterable[str | Path]) -> pd.DataFrame:
 def check(frozen: str | Path, now: pd.DataFrame) -> None:
     """Name every file of a saved manifest that has changed or is gone. Further files may have been added."""
     hashes = dict(zip(now["file_path"], now["sha256"], strict=True))
-    faults = [
-        f"{name} {'has changed' if name in hashes else 'is missing'}"
-        for record in read_records(frozen, required=("file_path", "sha256"))
-        if hashes.get(name := record.text("file_path")) != record.text("sha256").lower()
-    ]
+    faults = []
+    for record in read_records(frozen, required=("file_path", "sha256")):
+        name, digest = record.text("file_path"), record.text("sha256").lower()
+        if not re.fullmatch(r"[0-9a-f]{64}", digest):  # or a damaged manifest would be blamed on the file
+            raise record.error(f"sha256 is {digest[:70]!r}; expected 64 hexadecimal digits")
+        if hashes.get(name) != digest:
+            faults.append(f"{name} {'has changed' if name in hashes else 'is missing'}")
     if faults:
         raise InputError(f"since this manifest was made, {'; '.join(faults)}", frozen)
 
