@@ -21,8 +21,7 @@ _FIELDS = {
     **dict.fromkeys(("primary_reason", "reason"), "reason"),
     **dict.fromkeys(("answer", "verdict", "recommendation"), "alias"),  # a decision only where the value is one
 }
-_JSON_FIELDS = _FIELDS | dict.fromkeys(("final", "correction"), "alias")
-_REVISED = re.compile(r"^(?:final|revised|corrected|updated)_?(?=.)")
+_REVISION = re.compile(r"final|correction|(?:revised|corrected|updated)_?(?:decision|answer|verdict|recommendation)")
 _NAMES = "|".join(name.replace("_", "[ _]") for name in _FIELDS)
 _LABELLED = re.compile(rf"(?:(?:my|final) ){{0,2}}({_NAMES}) ?(?:[:=|–—-] ?(.*))?", re.IGNORECASE)
 _NEXT_LABEL = re.compile(r" (?=(?:decision|confidence|primary[ _]reason|(?<!primary )reason) ?:)", re.IGNORECASE)
@@ -122,7 +121,8 @@ def _parse_tolerant(reply: str) -> Reading:
     in_passing = in_json and _WAS_JSON not in lines and not _JSON_IN_A_SENTENCE.search(text)
     if in_passing or _is_borrowed(lines, place):
         return Reading(error="the decision is quoted, or holds only on a condition")
-    if len(set(decisions)) > 1 or _is_contradicted(decisions[0], lines, place):
+    revisions = [as_decision(value) for name, value in fields if name == "revision"]
+    if len({*decisions, *revisions}) > 1 or _is_contradicted(decisions[0], lines, place):
         return Reading(error="the reply states conflicting decisions")
     first = dict(reversed(fields))
     confidence = first.get("confidence", "").strip(" .,;|").upper()
@@ -166,8 +166,10 @@ def _is_contradicted(decision: Decision, lines: list[str], place: int) -> bool:
 def _json_fields(text: str) -> Iterator[tuple[str, str]]:
     for found in json_objects(text):
         for key, value in found.items():
-            if name := _JSON_FIELDS.get(_REVISED.sub("", column_name(key))):
+            if name := _FIELDS.get(column_name(key).removeprefix("final_")):
                 yield name, value.strip() if isinstance(value, str) else repr(value).replace("'", '"')
+            elif _REVISION.fullmatch(column_name(key)):  # it can contradict a decision, but never gives one
+                yield from (("revision", word) for word in _OPTION.findall(str(value)))
 
 
 def _line_fields(lines: list[str]) -> Iterator[tuple[str, str]]:
