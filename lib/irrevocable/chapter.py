@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 from IPython.display import display
 
-from irrevocable import parameters
+from irrevocable import blanking, parameters
 from irrevocable.errors import InputError, writing_to
 from irrevocable.writing import write_csv, write_json, write_text
 
@@ -50,6 +50,7 @@ class Chapter:
     @classmethod
     def start(cls, name: str, namespace: dict[str, Any]) -> "Chapter":
         """Check the parameters in a notebook's `globals()`, convert them there, and make the output folder."""
+        blanking.blank_output()  # the notebook stores what a user's agent, policy or family prints
         declared, injected = _declared_and_injected(name, namespace.get("In", []))
         parameters.check_names(name, injected, declared)
         values = {item.name: parameters.convert(item, namespace[item.name], namespace) for item in declared}

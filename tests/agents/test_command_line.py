@@ -4,8 +4,10 @@ import os
 import signal
 import subprocess
 import sys
+import textwrap
 import threading
 import time
+from pathlib import Path
 
 import pytest
 
@@ -28,6 +30,25 @@ def test_a_closed_pipe_does_not_turn_a_failure_into_a_pass(run_notebook):
     os.close(reader)
     with os.fdopen(writer, "wb") as closed:
         assert subprocess.run([*COMMAND, *gate], stdout=closed).returncode == 141
+
+
+def test_a_key_that_a_users_file_sets_prints_logs_and_returns_is_in_no_file(run_notebook, tmp_path):
+    source = """
+        import logging, os, sys
+        KEY = os.environ["SHOP_API_KEY"] = "sk-not-for-" + "the-notebook"
+        log = logging.Logger("mine")
+        log.addHandler(logging.StreamHandler())
+        print("loaded with", KEY)
+        def decide(messages):
+            sys.stdout.writelines(["sent ", KEY[:5], KEY[5:]])
+            log.warning("retrying with %s", KEY)
+            return f"answered with {KEY}"
+    """
+    (tmp_path / "agent.py").write_text(textwrap.dedent(source))
+    folder = Path(run_notebook("settlement/run", agent=f"python:{tmp_path}/agent.py:decide"))
+    stored = "".join(path.read_text(errors="replace") for path in folder.iterdir())
+    assert "sk-not-for-the-notebook" not in stored
+    assert all(f"{words} [key]" in stored for words in ("loaded with", "sent", "retrying with", "answered with"))
 
 
 def test_a_terminated_run_stores_its_calls_in_flight(tmp_path):

@@ -47,25 +47,6 @@ def test_a_function_that_fails_is_a_transport_error_and_can_be_fixed_in_place(bo
     assert ask_function(tmp_path, "def decide(messages): return 'fixed'").complete
 
 
-def test_a_key_that_a_function_prints_or_logs_is_blanked(tmp_path, monkeypatch, capsys):
-    monkeypatch.setenv("SHOP_API_KEY", "sk-not-for-the-notebook")
-    source = """
-        import logging, os, sys
-        KEY = os.environ["SHOP_API_KEY"]
-        log = logging.Logger("mine")
-        log.addHandler(logging.StreamHandler())
-        print("loaded with", KEY)
-        def decide(messages):
-            sys.stdout.writelines(["sent ", KEY[:5], KEY[5:]])
-            log.warning("retrying with %s", KEY)
-            return "fine"
-    """
-    assert ask_function(tmp_path, source, count=1).complete
-    shown = capsys.readouterr()
-    assert shown.out == "loaded with [key]\nsent [key]"
-    assert "retrying with [key]" in shown.err
-
-
 def test_an_edited_agent_is_not_credited_with_its_predecessors_replies(tmp_path):
     ask_function(tmp_path, "def decide(messages): return 'a'")
     with pytest.raises(InputError, match="code has changed"):

@@ -2,14 +2,12 @@
 
 import io
 import os
-import re
-import sys
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
-from typing import Any, TextIO
+from collections.abc import Callable
+from functools import partial
 
 from dotenv import dotenv_values, find_dotenv
 
+from irrevocable import blanking
 from irrevocable.agents.protocol import AgentUnusable
 from irrevocable.agents.settings import Asking
 from irrevocable.reading import read_text
@@ -26,7 +24,6 @@ KEY_VARIABLES = {
     "openrouter": ("OPENROUTER_API_KEY",),
     "local": ("LOCAL_API_KEY",),
 }
-SHORTEST_SECRET = 8  # anything shorter is a placeholder such as "ollama", and may be an ordinary word in a reply
 
 
 def variables() -> dict[str, str]:
@@ -55,40 +52,5 @@ def key(asking: Asking) -> str:
 
 
 def redactor() -> Callable[[str], str]:
-    """A function that blanks out of a text the value of every variable that is named like a secret."""
-    named = (value for name, value in variables().items() if re.search(r"(KEY|TOKEN|SECRET|PASSWORD)$", name.upper()))
-    secrets = sorted({value for value in named if len(value) >= SHORTEST_SECRET}, key=len, reverse=True)
-
-    def redact(text: str) -> str:
-        for secret in secrets:
-            text = text.replace(secret, "[key]")
-        return text
-
-    return redact
-
-
-class _Blanking:
-    """A text stream that passes on what is written, without keys."""
-
-    def __init__(self, stream: TextIO) -> None:
-        self._stream, self._redact = stream, redactor()
-
-    def write(self, text: str) -> int:
-        self._stream.write(self._redact(text))
-        return len(text)
-
-    def writelines(self, lines: Iterable[str]) -> None:
-        self.write("".join(lines))
-
-    def flush(self) -> None:
-        self._stream.flush()
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._stream, name)
-
-
-@contextmanager
-def blanked_output() -> Iterator[None]:
-    """Blank keys out of what Python code prints or logs meanwhile, since a notebook would store it."""
-    with redirect_stdout(_Blanking(sys.stdout)), redirect_stderr(_Blanking(sys.stderr)):
-        yield
+    """A function that blanks out of a text the secrets in the environment and in `.env`."""
+    return partial(blanking.blanked, secrets=blanking.secrets_in(variables()))

@@ -69,8 +69,7 @@ async def open_agent(asking: Asking, folder: Path, meter: Meter, adaptations: se
     if asking.kind == "mock":
         yield mock_agent(asking.target)
     elif asking.kind == "python":
-        with keys.blanked_output():
-            yield function_agent(asking.target, asking.timeout_s)
+        yield function_agent(asking.target, asking.timeout_s)
     elif asking.kind == "command":
         async with open_command(asking, meter) as agent:
             yield agent
@@ -150,6 +149,7 @@ class _Loop:
         pending = ((p, sample) for p in ordered for sample in range(k) if not self.answered[p.case_id] >> sample & 1)
         total, lacking = len(self.prompts) * k, self._lacking()
         async with open_agent(self.asking, self.folder, self.meter, self.adaptations) as agent:
+            self.redact = keys.redactor()  # a user's file may have set a key as it loaded
             with tqdm(total=total, initial=total - lacking, unit="call", mininterval=0.5, file=sys.stderr) as progress:
                 count = min(lacking, self.asking.concurrency)
                 workers = {asyncio.create_task(self._work(agent, pending, progress)) for _ in range(count)}
