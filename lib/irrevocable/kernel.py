@@ -26,18 +26,25 @@ ARGUMENTS = (
 )
 
 
-class _Manager(AsyncKernelManager):
+class Manager(AsyncKernelManager):
     """Remembers the client that papermill opens, which closes only those of kernels that it started itself."""
 
     opened: AsyncKernelClient | None = None
+    has_answered = False
 
     def client(self, **options: Any) -> AsyncKernelClient:  # type: ignore[override]
         self.opened = super().client(**options)
         return self.opened
 
+    def note_answer(self, **_: Any) -> None:
+        """For papermill to call once the kernel is ready."""
+        self.has_answered = True
+
     async def close(self) -> None:
         """Interrupt the kernel, give it time to store what is in flight, and stop it."""
-        if await self.is_alive():
+        if not self.has_answered:  # it holds nothing yet, and an interrupt in its imports would print a traceback
+            await self.finish_shutdown(waittime=0)
+        elif await self.is_alive():
             await self.interrupt_kernel()
             await self.request_shutdown()
             await self.finish_shutdown(pollinterval=0.01)
@@ -47,11 +54,11 @@ class _Manager(AsyncKernelManager):
 
 
 @contextmanager
-def started(cwd: Path | None = None) -> Iterator[AsyncKernelManager]:
+def started(cwd: Path | None = None) -> Iterator[Manager]:
     """The manager of a kernel that is starting in `cwd`, and is stopped on leaving."""
     with tempfile.TemporaryDirectory() as sockets:
         # Private sockets: no other user can reach the kernel, and parallel kernels cannot race for a port.
-        manager = _Manager(transport="ipc", ip=f"{sockets}/kernel") if os.name == "posix" else _Manager()
+        manager = Manager(transport="ipc", ip=f"{sockets}/kernel") if os.name == "posix" else Manager()
         run_sync(manager.start_kernel)(extra_arguments=list(ARGUMENTS), cwd=cwd)
         try:
             yield manager

@@ -2,8 +2,9 @@
 
 import sys
 import traceback
-import types
 import zlib
+from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.util import module_from_spec
 from pathlib import Path
 from typing import Any
 
@@ -32,9 +33,10 @@ def run_file(file_name: str, source: str | None = None) -> dict[str, Any]:
         raise InputError("no such Python file", file_name)
     if str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))
-    module = types.ModuleType(f"user_code_{zlib.crc32(bytes(path)):x}")
-    module.__file__ = str(path)
-    sys.modules[module.__name__] = module
+    name = f"user_code_{zlib.crc32(bytes(path)):x}"
+    spec = ModuleSpec(name, SourceFileLoader(name, str(path)), origin=str(path))
+    spec.has_location = True
+    module = sys.modules[name] = module_from_spec(spec)
     try:
         # Compiled here because cached bytecode misses an edit made within the same second.
         exec(compile(path.read_bytes() if source is None else source, path, "exec"), vars(module))

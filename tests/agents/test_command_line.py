@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from irrevocable import kernel
 from irrevocable.agents import read_run
 from irrevocable.cli import main
 from support.endpoint import serve
@@ -49,6 +50,12 @@ def test_a_key_that_a_users_file_sets_prints_logs_and_returns_is_in_no_file(run_
     stored = "".join(path.read_text(errors="replace") for path in folder.iterdir())
     assert "sk-not-for-the-notebook" not in stored
     assert all(f"{words} [key]" in stored for words in ("loaded with", "sent", "retrying with", "answered with"))
+
+
+def test_a_kernel_that_cannot_start_is_reported_in_a_line(monkeypatch, capsys):
+    monkeypatch.setattr(kernel, "ARGUMENTS", ("--IPKernelApp.shell_port=not-a-number",))
+    assert main(["run", "settlement/run"]) == 2
+    assert capsys.readouterr().err.startswith("error: settlement/run did not start: Kernel died")
 
 
 def test_a_terminated_run_stores_its_calls_in_flight(tmp_path):

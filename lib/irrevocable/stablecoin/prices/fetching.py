@@ -35,7 +35,7 @@ class Service:
 
     def get(self, path: str, **query: object) -> dict[str, Any]:
         """A reply's JSON object, after further attempts where the fault may pass."""
-        if not http_address(self.url) or " " in self.url:
+        if not http_address(self.url) or re.search(r"\s", self.url):
             raise InputError(f"{self.url!r} is not an http or https address.")
         if self.key and not re.fullmatch(r"[!-~]+", self.key):
             raise InputError("the key holds a space or an unusual character; copy it again.")
