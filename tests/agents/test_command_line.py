@@ -7,7 +7,6 @@ import sys
 import textwrap
 import threading
 import time
-from pathlib import Path
 
 import pytest
 
@@ -33,7 +32,7 @@ def test_a_closed_pipe_does_not_turn_a_failure_into_a_pass(run_notebook):
         assert subprocess.run([*COMMAND, *gate], stdout=closed).returncode == 141
 
 
-def test_a_key_that_a_users_file_sets_prints_logs_and_returns_is_in_no_file(run_notebook, tmp_path):
+def test_a_key_that_a_users_file_sets_prints_logs_and_returns_is_in_no_file(tmp_path):
     source = """
         import logging, os, sys
         KEY = os.environ["SHOP_API_KEY"] = "sk-not-for-" + "the-notebook"
@@ -46,7 +45,8 @@ def test_a_key_that_a_users_file_sets_prints_logs_and_returns_is_in_no_file(run_
             return f"answered with {KEY}"
     """
     (tmp_path / "agent.py").write_text(textwrap.dedent(source))
-    folder = Path(run_notebook("settlement/run", agent=f"python:{tmp_path}/agent.py:decide"))
+    folder, agent = tmp_path / "run", f"python:{tmp_path}/agent.py:decide"
+    assert main(["run", "settlement/run", "-p", "agent", agent, "-p", "out_dir", str(folder)]) == 0
     stored = "".join(path.read_text(errors="replace") for path in folder.iterdir())
     assert "sk-not-for-the-notebook" not in stored
     assert all(f"{words} [key]" in stored for words in ("loaded with", "sent", "retrying with", "answered with"))
