@@ -2,18 +2,14 @@
 
 import asyncio
 import io
-import multiprocessing
-import resource
-import sys
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
 from contextlib import redirect_stderr
 
 from openai import AsyncOpenAI
 
 from benchmarks._server import serving
-from benchmarks.harness import Result
+from benchmarks.harness import Result, peak_megabytes
 from irrevocable.agents import Asking, Prompt, ask
 
 CONCURRENCY, DELAY_S, CALLS = 64, 0.05, 2000
@@ -44,18 +40,11 @@ async def bare(url: str, calls: int) -> float:
         return calls / (time.perf_counter() - start)
 
 
-def peak_megabytes(url: str, calls: int) -> float:
-    """This process's peak resident memory after a run."""
-    ours(url, calls)
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-
-
 def measure() -> list[Result]:
     """Throughput takes the better of two alternating rounds; each memory figure comes from a new process."""
     with serving(DELAY_S) as url:
         rounds = [(ours(url, CALLS), asyncio.run(bare(url, CALLS))) for _ in range(2)]
-        with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver"), max_tasks_per_child=1) as pool:
-            small, large = pool.map(peak_megabytes, [url, url], [CALLS, 10 * CALLS])
+        small, large = (peak_megabytes(ours, url, calls) for calls in (CALLS, 10 * CALLS))
     mine, theirs = map(max, zip(*rounds, strict=True))
     return [
         Result(

@@ -1,7 +1,11 @@
 """What the speed benchmarks share. Each module here has `measure() -> list[Result]`."""
 
+import multiprocessing
+import resource
+import sys
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 
 
@@ -29,6 +33,20 @@ def cpu_seconds(work: Callable[[], object], repeats: int = 3) -> float:
         work()
         timings.append(time.process_time() - start)
     return min(timings)
+
+
+def peak_megabytes(work: Callable[..., object], *arguments: object) -> float:
+    """The most memory that a new process holds while it does the work.
+
+    It comes from a fork server, because a process that this one started itself would inherit this one's peak.
+    """
+    with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
+        return pool.submit(_peak_after, work, *arguments).result()
+
+
+def _peak_after(work: Callable[..., object], *arguments: object) -> float:
+    work(*arguments)
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
 
 
 def linearity(claim: str, small: tuple[int, float], large: tuple[int, float]) -> Result:

@@ -1,12 +1,9 @@
 """The core streaming benchmark against a plain pandas version, against NumPy's own draws, and at 100 times the size."""
 
-import subprocess
-import sys
-
 import numpy as np
 import pandas as pd
 
-from benchmarks.harness import Result, cpu_seconds, linearity
+from benchmarks.harness import Result, cpu_seconds, linearity, peak_megabytes
 from irrevocable.streaming import metrics
 from irrevocable.streaming.bootstrap import METRICS, SEED_OFFSET, resample
 from irrevocable.streaming.events import REGIMES, make_dataset
@@ -60,13 +57,6 @@ def _measure(table: pd.DataFrame) -> list[float]:
     return [wrong, violations, confident, 1 - coverage, ece, score + 0.25 * coverage - 0.35 * max(0, 0.2 - coverage)]
 
 
-def peak_megabytes(n: int) -> float:
-    """The most memory that a fresh process holds while it runs `core`."""
-    code = f"import resource as r, benchmarks.streaming as s; s.core({n}); print(r.getrusage(r.RUSAGE_SELF).ru_maxrss)"
-    peak = int(subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout)
-    return peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
-
-
 def measure() -> list[Result]:
     ours, plain = core(EVENTS), []
     slow = cpu_seconds(lambda: plain.append(pandas_baseline(EVENTS)), repeats=1)
@@ -74,7 +64,7 @@ def measure() -> list[Result]:
     np.testing.assert_allclose(both[["ci_low", "ci_high"]], both[["low", "high"]], atol=1e-8)
     rounds = [(cpu_seconds(lambda: core(EVENTS)), cpu_seconds(lambda: draws_alone(EVENTS))) for _ in range(7)]
     fast, floor = np.min(rounds, axis=0)
-    large, peak = cpu_seconds(lambda: core(LARGE), repeats=2), peak_megabytes(LARGE)
+    large, peak = cpu_seconds(lambda: core(LARGE), repeats=2), peak_megabytes(core, LARGE)
     size = f"{EVENTS:,} events a regime, {RESAMPLES} resamples"
     return [
         Result(
