@@ -29,12 +29,14 @@ def seconds(coins: int, repeats: int) -> tuple[float, float]:
     """The time to build every case from files, and that of a bare `read_csv`, which leaves the times as text."""
     with tempfile.TemporaryDirectory() as name:
         write_coins(Path(name), coins)
-        ours = cpu_seconds(lambda: sources.load(name), repeats)
-        return ours, cpu_seconds(lambda: [pd.read_csv(file) for file in Path(name).iterdir()], repeats)
+        sides = (lambda: sources.load(name), lambda: [pd.read_csv(file) for file in Path(name).iterdir()])
+        rounds = [[cpu_seconds(side, 1) for side in sides] for _ in range(repeats)]  # a slow spell then falls on both
+    ours, pandas = map(min, zip(*rounds, strict=True))
+    return ours, pandas
 
 
 def measure() -> list[Result]:
-    timings = {10: seconds(10, repeats=3), 100: seconds(100, repeats=2)}
+    timings = {10: seconds(10, repeats=7), 100: seconds(100, repeats=3)}
     against_pandas = [
         Result(
             f"Stablecoin cases for {coins} coins of five years, over pandas reading the files",
