@@ -1,6 +1,8 @@
 """The `irrevocable` command: a thin way to call papermill and Jupyter Book."""
 
 import argparse
+import atexit
+import gc
 import os
 import shutil
 import signal
@@ -18,6 +20,7 @@ from irrevocable.stablecoin import download
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. Bad input exits with 2 and its cause."""
+    atexit.register(gc.freeze)  # spares a last collection, which takes longer than a short command's own work
     options = _parser().parse_args(arguments)
     try:
         return options.command(options) or 0

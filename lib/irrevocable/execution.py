@@ -33,14 +33,11 @@ def execute(
                 start_timeout=300,
                 iopub_timeout=60,
                 km=manager,
-                on_notebook_start=manager.note_answer,
             )
         except DeadKernelError:
             raise InputError(f"{name} stopped: its kernel died, perhaps for want of memory.") from None
-        except RuntimeError as error:
-            if manager.has_answered:
-                raise
-            raise InputError(f"{name} did not start: {error}.") from None
+        except kernel.NotStarted:
+            raise InputError(f"{name} did not start: its kernel died or gave no answer.") from None
         except papermill.PapermillExecutionError as error:
             if len(error.traceback) == 1:  # an InputError, which explains itself
                 raise InputError(error.evalue) from None

@@ -55,7 +55,7 @@ def test_a_key_that_a_users_file_sets_prints_logs_and_returns_is_in_no_file(tmp_
 def test_a_kernel_that_cannot_start_is_reported_in_a_line(monkeypatch, capsys):
     monkeypatch.setattr(kernel, "ARGUMENTS", ("--IPKernelApp.shell_port=not-a-number",))
     assert main(["run", "settlement/run"]) == 2
-    assert capsys.readouterr().err.startswith("error: settlement/run did not start: Kernel died")
+    assert capsys.readouterr().err.startswith("error: settlement/run did not start")
 
 
 def test_a_terminated_run_stores_its_calls_in_flight(tmp_path):
