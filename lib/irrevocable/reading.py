@@ -118,11 +118,13 @@ def find_header(text: str, accepts: Callable[[list[str]], bool]) -> Header | Non
 def _read_bytes(path: Path) -> bytes:
     too_large = InputError(f"the file is larger than the limit of {MAX_BYTES // 2**20} MiB", path)
     try:
-        if path.stat().st_size > MAX_BYTES:
+        if (size := path.stat().st_size) > MAX_BYTES:
             raise too_large
         with path.open("rb") as file:
             source = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
-            data = source.read(MAX_BYTES + 1)
+            data = source.read(size + 1)  # asking for the limit at once would map that much memory for every file
+            if len(data) > size:  # compressed, or a pipe
+                data += source.read(MAX_BYTES + 1 - len(data))
     except FileNotFoundError:
         raise InputError("no such file", path) from None
     except (OSError, EOFError, zlib.error) as error:

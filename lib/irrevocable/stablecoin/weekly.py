@@ -57,7 +57,7 @@ class Weeks:
 
 
 def epoch_hours(index: pd.Index) -> NDArray[np.int64]:
-    return pd.DatetimeIndex(index).tz_convert(None).to_numpy().astype("datetime64[h]").astype(np.int64)
+    return pd.DatetimeIndex(index).tz_convert(None).to_numpy("datetime64[s]").view(np.int64) // 3600
 
 
 def lookback_statistics(weeks: Weeks, bars: pd.DataFrame, exact: bool) -> Columns:

@@ -118,7 +118,8 @@ def _hourly(rows: pd.DataFrame, file: Path, coin: str, notes: list[str]) -> pd.D
         traded = (rows.filter(PRICES) > 0).any(axis=1)
         cells.refuse(zero & traded, rows["close"], "is not a price, in a bar that has others", file)
         notes.append(f"{coin}: {zero.sum()} bars of zeros in {file.name} hold no price, and count as missing.")
-    rows = rows[rows["close"] > 0].dropna(axis="columns", how="all")
+    if zero.any() or any(np.isnan(column.to_numpy()).any() for _, column in rows.items()):
+        rows = rows[rows["close"] > 0].dropna(axis="columns", how="all")
     if rows.empty:
         return rows
     for name in ("open", "high", "low"):
@@ -137,20 +138,23 @@ def _hourly(rows: pd.DataFrame, file: Path, coin: str, notes: list[str]) -> pd.D
             raise InputError(cause, file, int(second))
     seconds = rows["time"].to_numpy()
     _refuse_coarse(np.diff(seconds), file)
-    index = pd.DatetimeIndex((seconds // HOUR * HOUR).astype("datetime64[s]"), tz="UTC", name="timestamp")
+    starts = seconds // HOUR * HOUR
+    index = pd.DatetimeIndex(starts.view("datetime64[s]"), tz="UTC", name="timestamp")
     bars = rows.drop(columns="time").set_axis(index)
-    if not np.diff(seconds // HOUR).all():
+    if not np.diff(starts).all():
         notes.append(f"{coin}: bars finer than an hour were resampled, each hour taking its last close.")
         hours = bars.groupby(level=0)
         return hours.agg({name: RESAMPLING[name] for name in bars}).where(hours.count() > 0)
-    if (seconds % HOUR).any():
+    if (seconds != starts).any():
         notes.append(f"{coin}: times that are not on the hour count for the hour in which they fall.")
     return bars
 
 
 def _refuse_coarse(steps: np.ndarray, file: Path) -> None:
     """A few rows with a gap are still hourly; a steady longer step is not."""
-    usual = np.median(steps) / HOUR if steps.size else 1
+    if (steps <= HOUR).all():
+        return
+    usual = np.median(steps) / HOUR
     if usual >= 20 or (steps.size >= 24 and np.quantile(steps, 0.1) > 1.5 * HOUR):
         kind = "daily data" if 20 <= usual <= 28 else f"data {usual:.3g} hours apart"
         raise InputError(f"this is {kind}, and the labels count hours; export hourly or finer bars", file)

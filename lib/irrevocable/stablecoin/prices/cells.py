@@ -60,7 +60,10 @@ def decimal_mark(column: pd.Series, path: Path) -> str:
 def numbers(column: pd.Series, mark: str, path: Path) -> pd.Series:
     """Floats, with NaN for an empty cell."""
     if column.dtype.kind in "iuf":
-        values, given = column.astype(float), column.notna()
+        values = column.astype(float)
+        if not (np.isinf(plain := values.to_numpy()) | (plain < 0)).any():
+            return values
+        given = column.notna()
     else:
         text, separator = _digits(column), "." if mark == "," else ","
         grouped = text.str.fullmatch(_GROUPED.format(separator, mark), na=False)
@@ -92,8 +95,8 @@ def _from_numbers(column: pd.Series) -> pd.Series:
 
 def _parse(text: pd.Series, layout: str) -> pd.Series:
     parsed = pd.to_datetime(text, format=layout, utc=True, errors="coerce", cache=False)
-    seconds = parsed.dt.tz_convert(None).to_numpy().astype("datetime64[s]").astype(np.int64)
-    return pd.Series(seconds, text.index, dtype=float).where(parsed.notna())
+    seconds = parsed.dt.tz_convert(None).to_numpy("datetime64[s]")
+    return pd.Series(np.where(np.isnat(seconds), np.nan, seconds.view(np.int64)), text.index, copy=False)
 
 
 def _from_text(column: pd.Series, path: Path) -> pd.Series:
