@@ -1,5 +1,7 @@
 """Generating, verifying and scoring evidence cases should take time in proportion to their number."""
 
+import pandas as pd
+
 from benchmarks.harness import Result, cpu_seconds, linearity
 from irrevocable.settlement import metrics, scoring
 from irrevocable.settlement.cases import Case
@@ -8,11 +10,13 @@ from irrevocable.settlement.evidence.suite import generate
 from irrevocable.settlement.machine.verifier import verify
 
 SIZES = (10_000, 100_000)
+ROUNDS = 3
 
 
 def measure() -> list[Result]:
     _stages(1000)  # so that imports are not timed
-    small, large = map(_stages, SIZES)
+    rounds = [[_stages(size) for size in SIZES] for _ in range(ROUNDS)]
+    small, large = (pd.DataFrame(timings).min().to_dict() for timings in zip(*rounds, strict=True))
     return [
         linearity(f"Evidence: {stage} is linear", (SIZES[0], small[stage]), (SIZES[1], large[stage])) for stage in small
     ]
