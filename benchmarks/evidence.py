@@ -10,16 +10,21 @@ from irrevocable.settlement.evidence.suite import generate
 from irrevocable.settlement.machine.verifier import verify
 
 SIZES = (10_000, 100_000)
-ROUNDS = 3
+ROUNDS = 2
 
 
 def measure() -> list[Result]:
     _stages(1000)  # so that imports are not timed
-    rounds = [[_stages(size) for size in SIZES] for _ in range(ROUNDS)]
+    rounds = [[_mean_stages(size) for size in SIZES] for _ in range(ROUNDS)]
     small, large = (pd.DataFrame(timings).min().to_dict() for timings in zip(*rounds, strict=True))
     return [
         linearity(f"Evidence: {stage} is linear", (SIZES[0], small[stage]), (SIZES[1], large[stage])) for stage in small
     ]
+
+
+def _mean_stages(n_cases: int) -> pd.Series:
+    """Each size does the same work in all, or the least time of a short one would be that of the luckiest moment."""
+    return pd.DataFrame(_stages(n_cases) for _ in range(max(SIZES) // n_cases)).mean()
 
 
 def _stages(n_cases: int) -> dict[str, float]:
