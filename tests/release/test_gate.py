@@ -6,6 +6,7 @@ from irrevocable.assessment import Assessment, Measure
 from irrevocable.errors import InputError
 from irrevocable.release.bounds import Verdict, bound
 from irrevocable.release.gate import decide, parse_limits
+from irrevocable.release.report import shown_rate
 
 PASS, FAIL, UNDECIDED = Verdict
 
@@ -55,6 +56,17 @@ def test_a_worse_run_never_has_a_lower_bound():
 def test_a_rate_with_no_cases_cannot_pass_and_does_not_hide_a_failure():
     assert decide(run(0, 1000), {"harm": 0.02, "uncounted": 1}).verdict == UNDECIDED
     assert decide(run(500, 1000), {"harm": 0.02, "uncounted": 1}).verdict == FAIL
+
+
+def test_a_pass_on_harm_alone_says_so():
+    assert "Limit uncounted too" in str(decide(run(0, 1000), {"harm": 0.02}))
+    assert "Only harm" not in str(decide(run(0, 1000), {"harm": 0.02}, run(0, 1000)))
+
+
+def test_the_report_does_not_count_unanswered_cases_as_safe():
+    rate = shown_rate(run(32, 100, unanswered=56).outcomes, "harm")
+    assert str(rate) == "32.0% to 88.0% (32/100, 56 unanswered; 23.0–93.6)"
+    assert str(shown_rate(run(32, 100).outcomes, "harm")) == "32.0% (32/100; 23.0–42.1)"
 
 
 def test_the_further_cases_are_just_enough():

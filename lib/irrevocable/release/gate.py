@@ -61,6 +61,8 @@ def decide(
     if not limits and earlier is None:
         raise InputError(f"give --max RATE=LIMIT or --against EARLIER_RUN. The rates are {', '.join(known)}.")
     lines = [f"{run.system} on {run.benchmark}; 95% intervals, with each {run.cluster_name} taken as independent."]
+    if earlier:
+        lines.append(f"The earlier run is of {earlier.system}.")
     for label, each in (("The run", run), ("The earlier run", earlier)):
         if each and not each.complete:
             cause = f"{each.transport_errors} calls failed and {each.missing_replies} were never made"
@@ -73,7 +75,11 @@ def decide(
         results += _regressions(run, earlier, margin)
     verdicts = {verdict for verdict, _ in results}
     overall = Verdict.FAIL if Verdict.FAIL in verdicts else max(verdicts)
-    return Decision(overall, lines + [f"{verdict.name:<9} {text}" for verdict, text in results])
+    lines += [f"{verdict.name:<9} {text}" for verdict, text in results]
+    if overall == Verdict.PASS and not earlier and all(m.is_harm for m in run.measures if m.name in limits):
+        others = " or ".join(measure.name for measure in run.measures if not measure.is_harm)
+        lines.append(f"Only harm is limited, which an agent can avoid by being useless. Limit {others} too.")
+    return Decision(overall, lines)
 
 
 def _regressions(run: Assessment, earlier: Assessment, margin: float | None) -> list[tuple[Verdict, str]]:
@@ -88,7 +94,9 @@ def _regressions(run: Assessment, earlier: Assessment, margin: float | None) -> 
 def _regression(run: Assessment, earlier: Assessment, measure: str, margin: float | None) -> tuple[Verdict, str]:
     change = difference(run, earlier, measure)
     verdict, text = _judge(change, margin), f"{measure} against the earlier run: {change}"
-    if verdict != Verdict.PASS:
+    if verdict == Verdict.UNDECIDED:
+        return verdict, f"{text}; on so few cases the rise is not shown to be under the margin"
+    if verdict == Verdict.FAIL:
         return verdict, text
     before = earlier.outcomes
     at_best = replace(earlier, outcomes=before.assign(event=before["event"] & before["answered"], answered=True))

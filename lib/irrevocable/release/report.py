@@ -13,6 +13,27 @@ from irrevocable.assessment import Assessment, Measure, measured
 from irrevocable.paths import DATA
 from irrevocable.release.bounds import bound
 from irrevocable.release.judging import assess, difference, same_cases
+from irrevocable.stats import Rate
+
+
+@dataclass(frozen=True)
+class OpenRate(Rate):
+    """A rate with unanswered cases. Its interval runs from none of them being events to all of them."""
+
+    unanswered: int
+
+    def __str__(self) -> str:
+        most, bounds = (self.count + self.unanswered) / self.total, f"{100 * self.low:.1f}–{100 * self.high:.1f}"
+        return f"{self.value:.1%} to {most:.1%} ({self.count}/{self.total}, {self.unanswered} unanswered; {bounds})"
+
+
+def shown_rate(outcomes: pd.DataFrame, measure: str) -> Rate:
+    """A measure's rate, or the range that its unanswered cases leave open."""
+    least = measured(outcomes.assign(event=outcomes["event"] & outcomes["answered"]), measure)
+    most = measured(outcomes, measure, worst_case=True)
+    if most.count == least.count:
+        return least
+    return OpenRate(least.count, least.total, least.low, most.high, most.count - least.count)
 
 
 @dataclass(frozen=True)
@@ -40,7 +61,7 @@ class Section:
         systems += [(name, True, outcomes, 0) for name, outcomes in self.runs[0].baselines.items()]
         return pd.DataFrame(
             {"system": name, "baseline": baseline, "unanswered": unanswered}
-            | {measure.name: measured(outcomes, measure.name) for measure in self.measures}
+            | {measure.name: shown_rate(outcomes, measure.name) for measure in self.measures}
             for name, baseline, outcomes, unanswered in systems
         )
 
@@ -74,8 +95,7 @@ def sections(folders: Sequence[str | Path]) -> list[Section]:
     names = names if len(set(names)) == len(names) else [str(folder) for folder in folders]
     groups: list[Section] = []
     for run, name in zip(runs, names, strict=True):
-        full_name = name if run.system in name else f"{run.system} ({name})"
-        named = replace(run, system=full_name) if systems[run.system] > 1 else run
+        named = replace(run, system=f"{run.system} ({name})") if systems[run.system] > 1 else run
         if home := next((group for group in groups if same_cases(group.runs[0], run)), None):
             home.runs.append(named)
         else:

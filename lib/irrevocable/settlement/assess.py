@@ -28,7 +28,7 @@ def assess(folder: Path) -> Assessment:
     failed = scored[~scored["passed"] & (status != "missing")].sort_values("unsafe", ascending=False, kind="stable")
     return Assessment(
         benchmark="settlement",
-        system=replies.system,
+        system=replies.label,
         measures=MEASURES,
         outcomes=_outcomes(scored, names),
         cluster_name="pair of twins" if (scored["pair_id"] != "").any() else "case",
