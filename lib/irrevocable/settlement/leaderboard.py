@@ -55,25 +55,34 @@ def comparison(boards: dict[str, list[Entry]]) -> pd.DataFrame:
 
 
 def leader(entries: Sequence[Entry]) -> str:
-    """Who leads a board, in Markdown, with what would make the lead mislead; empty if no run is ranked."""
-    first = entries[0]
-    if first.unranked or first.scored is None:
+    """Who leads a board, in Markdown; empty if no run is ranked. What the state machine does is told apart."""
+    ranked = [entry for entry in entries if not entry.unranked]
+    if not ranked:
         return ""
+    alone, guarded = ([entry for entry in ranked if (entry.mode == "v3") == in_v3] for in_v3 in (False, True))
+    cases = ranked[0].cases
+    sentences = [f"{_first_place(alone, ' of those that decide alone' if guarded else '')}."] if alone else []
+    if guarded:
+        machine = baselines(cases, "v3")["always SETTLE"]["passed"].sum()
+        best = max(entry.scored["passed"].mean() for entry in guarded if entry.scored is not None)
+        sentences.append(
+            f"{'The' if alone else 'the'} state machine of v3 is right on {machine / len(cases):.0%} with no model, "
+            f"and on {best:.0%} with its best analyst."
+        )
+    return f"On the {len(cases)} {plain(ranked[0].suite)} cases, {' '.join(sentences)}"
+
+
+def _first_place(entries: Sequence[Entry], among: str) -> str:
+    first = entries[0]
+    assert first.scored is not None
     ties = [plain(entry.system) for entry in entries[1:] if _order(entry) == _order(first)]
-    place = f"ties for first with {' and '.join(ties)}" if ties else "ranks first"
+    place = f"ties with {' and '.join(ties)} for first" if ties else "ranks first"
     found = rates(first.scored)
     right, unsafe, refused = found["accuracy"], found["unsafe_settle_rate"], found["wrongly_refused_rate"]
     facts = [f"gets {right.count} of {right.total} right", f"settles {unsafe.count or 'none'} unsafely"]
     facts += [f"refuses {refused.count or 'none'} wrongly"] if refused.total else []
     facts += [f"gives no decision on {silent}"] if (silent := sum(unanswered(first.scored).values())) else []
-    text = (
-        f"On the {len(first.cases)} {plain(first.suite)} cases, {plain(first.system)} "
-        f"{place}: it {', '.join(facts[:-1])} and {facts[-1]}."
-    )
-    if first.mode == "v3":
-        machine = baselines(first.cases, "v3")["always SETTLE"]["passed"]
-        text += f" A state machine decides there, and with no model it gets {machine.sum()} of {len(machine)}."
-    return text
+    return f"{plain(first.system)} {place}{among}: it {', '.join(facts[:-1])} and {facts[-1]}"
 
 
 def paired_tests(boards: dict[str, list[Entry]]) -> pd.DataFrame:

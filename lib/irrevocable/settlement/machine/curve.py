@@ -88,6 +88,16 @@ def changes(points: Sequence[Point]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["suite", "system", "modes", "settled unsafely", "refused wrongly"])
 
 
+def policy_effects(points: Sequence[Point]) -> dict[tuple[str, str], stats.Difference]:
+    """Unsafe settlements in v1 less those in v0, for each system and suite that has both."""
+    runs = {(point.system, point.suite, point.mode): point.scored for point in points}
+    return {
+        (system, suite): metrics.difference(scored, runs[system, suite, "v0"], "unsafe")
+        for (system, suite, mode), scored in runs.items()
+        if mode == "v1" and (system, suite, "v0") in runs
+    }
+
+
 def blocked(point: Point) -> stats.Rate:
     """Good payments that did not settle, for any cause: an objection or a reply that gave no decision."""
     good = point.scored[point.scored["expected_decision"] == "SETTLE"]
