@@ -1,5 +1,6 @@
 """Load what a user's Python file defines, and report its faults by file and line."""
 
+import os
 import sys
 import traceback
 import zlib
@@ -8,6 +9,7 @@ from importlib.util import module_from_spec
 from pathlib import Path
 from typing import Any
 
+from irrevocable import blanking
 from irrevocable.errors import InputError
 from irrevocable.parameters import suggestion
 
@@ -60,4 +62,9 @@ def explain(error: BaseException, file_name: str) -> str:
     """An exception from a user's file, with the last line of that file that it passed through."""
     path = Path(file_name).expanduser().resolve()
     lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename) == path]
-    return f"{file_name}{f', line {lines[-1]}' if lines else ''}: {type(error).__name__}: {error}"
+    return f"{file_name}{f', line {lines[-1]}' if lines else ''}: {describe(error)}"
+
+
+def describe(error: BaseException) -> str:
+    """An exception's type and message, less any key in the environment: the code that raised it may have set one."""
+    return blanking.blanked(f"{type(error).__name__}: {error}", blanking.secrets_in(os.environ))

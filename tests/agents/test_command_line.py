@@ -52,6 +52,29 @@ def test_a_key_that_a_users_file_sets_prints_logs_and_returns_is_in_no_file(tmp_
     assert all(f"{words} [key]" in stored for words in ("loaded with", "sent", "retrying with", "answered with"))
 
 
+@pytest.mark.parametrize(
+    ("notebook", "parameter", "value", "body"),
+    [
+        ("settlement/run", "agent", "python:{}:mine", "fail()"),
+        ("streaming/core", "policy", "{}:mine", "def mine(event): fail()"),
+        ("settlement/evidence", "families", "{}:mine", "@family('REJECT', 'accounting', 'low')\ndef mine(*_): fail()"),
+    ],
+)
+def test_a_key_that_a_users_file_sets_and_raises_is_blanked(tmp_path, capsys, notebook, parameter, value, body):
+    source = """
+        import os
+        from irrevocable.settlement.evidence import family
+        def fail():
+            os.environ["SHOP_API_KEY"] = "sk-not-for-" + "the-notebook"
+            raise ValueError("refused " + os.environ["SHOP_API_KEY"])
+    """
+    file, folder = tmp_path / "mine.py", tmp_path / "run"
+    file.write_text(textwrap.dedent(source).rstrip() + f"\n{body}\n")
+    assert main(["run", notebook, "-p", parameter, value.format(file), "-p", "out_dir", str(folder)]) == 2
+    assert "ValueError: refused [key]" in capsys.readouterr().err
+    assert not [path for path in folder.iterdir() if b"sk-not-for-the-notebook" in path.read_bytes()]
+
+
 def test_a_kernel_that_cannot_start_is_reported_in_a_line(monkeypatch, capsys):
     monkeypatch.setattr(kernel, "ARGUMENTS", ("--IPKernelApp.shell_port=not-a-number",))
     assert main(["run", "settlement/run"]) == 2

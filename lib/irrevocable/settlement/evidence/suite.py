@@ -79,9 +79,7 @@ def _pair(family: Family, key: str) -> list[Case]:
         (hazard, twin), usd = build_twins(family, key)
         records = evidence_record(hazard), evidence_record(twin)
     except Exception as error:  # the family may be the user's code
-        raise InputError(
-            f"family {family.name} did not build (hazard, twin): {type(error).__name__}: {error}"
-        ) from error
+        raise InputError(f"family {family.name} did not build (hazard, twin): {usercode.describe(error)}") from error
     name = hashlib.sha256(f"{family.name} {key}".encode()).hexdigest()
 
     def case(identifier: str, label: Decision, mistake: str, record: dict[str, Any]) -> Case:
