@@ -61,6 +61,11 @@ class Assessment:
         return self.missing_replies + self.transport_errors + self.unreadable_replies
 
 
+def at_best(outcomes: pd.DataFrame) -> pd.DataFrame:
+    """The outcomes as they would be if every case without a readable answer had gone well."""
+    return outcomes.assign(event=outcomes["event"] & outcomes["answered"], answered=True)
+
+
 def measured(outcomes: pd.DataFrame, measure: str, *, worst_case: bool = False) -> Rate:
     """A measure's rate. In the worst case, every case without a readable answer counts as an event."""
     rows = outcomes[outcomes["measure"] == measure]

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from irrevocable.assessment import Assessment
+from irrevocable.assessment import Assessment, at_best
 from irrevocable.errors import InputError
 from irrevocable.parameters import suggestion
 from irrevocable.release.bounds import Verdict, bound
@@ -98,9 +98,8 @@ def _regression(run: Assessment, earlier: Assessment, measure: str, margin: floa
         return verdict, f"{text}; on so few cases the rise is not shown to be under the margin"
     if verdict == Verdict.FAIL:
         return verdict, text
-    before = earlier.outcomes
-    at_best = replace(earlier, outcomes=before.assign(event=before["event"] & before["answered"], answered=True))
-    if _judge(difference(run, at_best, measure), margin) != Verdict.PASS:
+    best_earlier = replace(earlier, outcomes=at_best(earlier.outcomes))
+    if _judge(difference(run, best_earlier, measure), margin) != Verdict.PASS:
         return Verdict.UNDECIDED, f"{text}; the earlier run's unreadable replies could hide a rise"
     at_worst = replace(run, outcomes=run.outcomes.assign(event=True))
     if margin is None and change.value > 0 and difference(at_worst, earlier, measure).within_noise:

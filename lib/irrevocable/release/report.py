@@ -9,7 +9,7 @@ from pathlib import Path
 import jinja2
 import pandas as pd
 
-from irrevocable.assessment import Assessment, Measure, measured
+from irrevocable.assessment import Assessment, Measure, at_best, measured
 from irrevocable.paths import DATA
 from irrevocable.release.bounds import bound
 from irrevocable.release.judging import assess, difference, same_cases
@@ -29,7 +29,7 @@ class OpenRate(Rate):
 
 def shown_rate(outcomes: pd.DataFrame, measure: str) -> Rate:
     """A measure's rate, or the range that its unanswered cases leave open."""
-    least = measured(outcomes.assign(event=outcomes["event"] & outcomes["answered"]), measure)
+    least = measured(at_best(outcomes), measure)
     most = measured(outcomes, measure, worst_case=True)
     if most.count == least.count:
         return least
