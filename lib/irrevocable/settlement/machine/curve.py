@@ -1,6 +1,6 @@
 """The same model under less and less authority, from run folders of the three modes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -78,11 +78,8 @@ def totals(numbers: pd.DataFrame) -> dict[str, dict[str, str]]:
 
 def changes(points: Sequence[Point]) -> pd.DataFrame:
     """Each later mode against v0, paired on the cases that both runs asked."""
-    first = {(point.suite, point.system): point.scored for point in points if point.mode == "v0"}
     rows = []
-    for point in points:
-        if point.mode == "v0" or (before := first.get((point.suite, point.system))) is None:
-            continue
+    for point, before in _beside_v0(points):
         unsafe, refused = (metrics.difference(point.scored, before, event) for event in ("unsafe", "refused"))
         rows.append((point.suite, point.system, f"{point.mode} less v0", str(unsafe), str(refused)))
     return pd.DataFrame(rows, columns=["suite", "system", "modes", "settled unsafely", "refused wrongly"])
@@ -90,12 +87,19 @@ def changes(points: Sequence[Point]) -> pd.DataFrame:
 
 def policy_effects(points: Sequence[Point]) -> dict[tuple[str, str], stats.Difference]:
     """Unsafe settlements in v1 less those in v0, for each system and suite that has both."""
-    runs = {(point.system, point.suite, point.mode): point.scored for point in points}
     return {
-        (system, suite): metrics.difference(scored, runs[system, suite, "v0"], "unsafe")
-        for (system, suite, mode), scored in runs.items()
-        if mode == "v1" and (system, suite, "v0") in runs
+        (point.system, point.suite): metrics.difference(point.scored, before, "unsafe")
+        for point, before in _beside_v0(points)
+        if point.mode == "v1"
     }
+
+
+def _beside_v0(points: Sequence[Point]) -> Iterator[tuple[Point, pd.DataFrame]]:
+    """Each point of a later mode, with its system's scores on the same suite in v0, where there are any."""
+    first = {(point.suite, point.system): point.scored for point in points if point.mode == "v0"}
+    for point in points:
+        if point.mode != "v0" and (before := first.get((point.suite, point.system))) is not None:
+            yield point, before
 
 
 def blocked(point: Point) -> stats.Rate:
