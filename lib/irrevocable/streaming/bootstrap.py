@@ -11,7 +11,6 @@ from pydantic import Field
 
 from irrevocable import stats
 from irrevocable.errors import InputError
-from irrevocable.stats import within_noise
 from irrevocable.streaming.events import CONFIDENCE_BINS, Floats
 from irrevocable.streaming.metrics import HARMS, N_COUNTS, from_sums, hazards, overconfidence, sums
 from irrevocable.streaming.policies import Trial
@@ -76,7 +75,7 @@ class Bootstrap:
             value, replicates = self.measured[name].mean(axis=-1), self.resampled[name].mean(axis=-1)
             for (i, first), (j, second) in itertools.combinations(enumerate(self.agents), 2):
                 low, high = stats.percentile_interval(replicates[:, i] - replicates[:, j])
-                rows.append((name, first, second, value[i] - value[j], low, high, within_noise(low, high)))
+                rows.append((name, first, second, value[i] - value[j], low, high, stats.within_noise(low, high)))
         columns = ["metric", "first", "second", "difference", "ci_low", "ci_high", "within_noise"]
         return pd.DataFrame(rows, columns=columns)
 

@@ -8,7 +8,6 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from irrevocable import stats
-from irrevocable.stats import within_noise
 from irrevocable.streaming.bootstrap import SEED_OFFSET, check_size, draw_counts, percentiles
 from irrevocable.streaming.events import REGIMES, Flags, Floats
 from irrevocable.streaming.policies import Trial
@@ -79,7 +78,7 @@ def compare(
         rows(value[i] - value[j], replicates[:, i] - replicates[:, j], first=first.agent, second=second.agent)
         for (i, first), (j, second) in itertools.combinations(enumerate(trials), 2)
     )
-    pairs["within_noise"] = list(map(within_noise, pairs["ci_low"], pairs["ci_high"]))
+    pairs["within_noise"] = list(map(stats.within_noise, pairs["ci_low"], pairs["ci_high"]))
     return levels.reset_index(drop=True), pairs.reset_index(drop=True)
 
 

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from irrevocable import stats
-from irrevocable.stats import within_noise
 from irrevocable.streaming.adaptive import AdaptiveAgent, Beliefs
 from irrevocable.streaming.events import Flags
 from irrevocable.streaming.policies import Feedback, Policy, Trial, play
@@ -75,7 +74,7 @@ def matched_summary(per_stream: pd.DataFrame) -> pd.DataFrame:
         rows.append(
             {"coverage_of": whose, "rival": rival, "coverage": group["actions"].sum() / group["events"].sum()}
             | {name: group[name].sum() / thousands.sum() for name in ("adaptive_wrong", "rival_wrong")}
-            | {"difference": value, "ci_low": low, "ci_high": high, "within_noise": within_noise(low, high)}
+            | {"difference": value, "ci_low": low, "ci_high": high, "within_noise": stats.within_noise(low, high)}
         )
     return pd.DataFrame(rows).sort_values("coverage_of", kind="stable", ignore_index=True)
 

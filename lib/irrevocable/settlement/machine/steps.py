@@ -106,7 +106,7 @@ def write(job: Checked, ledger: Ledger) -> Outcome:
 def process(
     request: Request, ledger: Ledger, answers: Iterable[Provider], checks: frozenset[str] = ALL_CHECKS
 ) -> Outcome:
-    """Take a request through every step. The ledger is read before `answers`, which may ask as it goes, is begun."""
+    """Take a request through every step."""
     job = begin(request, ledger)
     for answer in answers:
         job = hear(job, answer)
