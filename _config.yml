@@ -15,6 +15,7 @@ launch_buttons:
   notebook_interface: null
 
 sphinx:
+  local_extensions: {mathml: book/_ext}
   config:
     # A formula has no space inside its dollar signs and no digit beside them, so "$5 and $10" stays text.
     myst_dmath_allow_space: false
@@ -26,7 +27,7 @@ sphinx:
     myst_heading_anchors: 3
     # Jupyter Book's own list, less Thebe, whose script logs an error on every page.
     extensions: [sphinx_togglebutton, sphinx_copybutton, myst_nb, jupyter_book, sphinx_external_toc, sphinx_design,
-      sphinx_comments, sphinx_book_theme, sphinx_multitoc_numbering, irrevocable.publishing.mathml]
+      sphinx_comments, sphinx_book_theme, sphinx_multitoc_numbering, mathml]
     html_context:
       default_mode: auto
     html_static_path: [book/_static]

@@ -9,9 +9,9 @@ import pandas as pd
 from benchmarks.harness import Result, cpu_seconds, linearity
 from irrevocable.definitions import definitions
 from irrevocable.settlement.cases import DECISIONS, Case, View
-from irrevocable.settlement.ensemble import tally, votes_needed
 from irrevocable.settlement.scoring import score_decisions
 
+ensemble_chapter = definitions("settlement/ensemble")
 K_VALUES, TRIALS, CASES, REPLIES = (1, 3, 5, 7), 1000, 600, 9
 chapter = definitions("settlement/k_sweep")
 
@@ -30,7 +30,7 @@ def plain_loop(votes: pd.DataFrame) -> list[float]:
     by_case = votes.groupby("case_id")
     cases = list(zip(by_case["decision"].agg(list), by_case["expected_decision"].first(), strict=True))
     for k in K_VALUES:
-        passes, needed = 0, votes_needed(k)
+        passes, needed = 0, ensemble_chapter.votes_needed(k)
         for _ in range(TRIALS):
             for decisions, label in cases:
                 passes += Counter(generator.sample(decisions, k))[label] >= needed
@@ -40,7 +40,7 @@ def plain_loop(votes: pd.DataFrame) -> list[float]:
 
 def sweep(votes: pd.DataFrame, trials: int) -> list[float]:
     """The whole table, with its expected rates and their intervals."""
-    counts, consequences = tally(votes), chapter.consequences_of(votes)
+    counts, consequences = ensemble_chapter.tally(votes), chapter.consequences_of(votes)
     chapter.expected_rates(counts, K_VALUES, consequences)
     table = chapter.sweep_table(chapter.run_trials(votes, K_VALUES, trials, 0, consequences), len(counts), 0, 0)
     return list(table["accuracy_pct"])

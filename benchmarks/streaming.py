@@ -6,19 +6,21 @@ import pandas as pd
 from benchmarks.harness import Result, cpu_seconds, linearity, peak_megabytes
 from irrevocable.definitions import definitions
 from irrevocable.streaming import metrics
-from irrevocable.streaming.bootstrap import METRICS, SEED_OFFSET, resample
+from irrevocable.streaming.bootstrap import SEED_OFFSET, resample
 from irrevocable.streaming.events import REGIMES, make_dataset
 from irrevocable.streaming.policies import AGENTS, FLOORS, Gate, play_all
 
+chapter = definitions("streaming/core")
+METRICS = chapter.METRICS
 EVENTS, LARGE, RESAMPLES, SEED = 3000, 300_000, 250, 42
 
 
 def core(n: int) -> pd.DataFrame:
     """Events, decisions and the four tables of `streaming/core`; returns the intervals."""
-    chapter, dataset = definitions("streaming/core"), make_dataset(n, SEED)
+    dataset = make_dataset(n, SEED)
     trials = play_all(AGENTS, dataset)
     metrics.summary(trials), chapter.reason_breakdown(trials), chapter.calibration_bins(dataset)
-    return resample(trials, RESAMPLES, SEED).intervals()
+    return chapter.regime_intervals(resample(trials, RESAMPLES, SEED))
 
 
 def draws_alone(n: int) -> None:

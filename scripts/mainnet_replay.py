@@ -15,7 +15,6 @@ from irrevocable.definitions import definitions
 from irrevocable.paths import DATA, ROOT
 from irrevocable.reading import read_records
 from irrevocable.settlement.chain.bitcoin import SATOSHIS
-from irrevocable.settlement.chain.observations import Source, read_traces
 from irrevocable.writing import write_json
 
 replay = definitions("settlement/replay")
@@ -23,8 +22,8 @@ replay = definitions("settlement/replay")
 
 def figures(folder: Path) -> dict[str, Any]:
     """Our decode beside the independent ones, and the decisions on invoices built around each payment."""
-    (ethereum,) = read_traces(folder / "evm_transactions.jsonl", "ethereum")
-    (bitcoin,) = read_traces(folder / "bitcoin_transactions.jsonl", "bitcoin")
+    (ethereum,) = replay.read_traces(folder / "evm_transactions.jsonl", "ethereum")
+    (bitcoin,) = replay.read_traces(folder / "bitcoin_transactions.jsonl", "bitcoin")
     decided = replay.decide_built([ethereum, bitcoin], depth=1, most=sys.maxsize)
     table = pd.DataFrame(map(replay.row, decided), columns=replay.ASKED + replay.ANSWERED)
     tally = table.groupby(["chain", "origin", "expected_decision", "decision"]).size().reset_index(name="invoices")
@@ -39,7 +38,7 @@ def figures(folder: Path) -> dict[str, Any]:
     }
 
 
-def _compare_transfers(source: Source, path: Path) -> dict[str, int]:
+def _compare_transfers(source: Any, path: Path) -> dict[str, int]:
     theirs = {tuple(record.fields[name] for name in replay.COLUMNS) for record in read_records(path, replay.COLUMNS)}
     blocks = {row[1] for row in theirs}
     ours, nfts = (
@@ -56,7 +55,7 @@ def _compare_transfers(source: Source, path: Path) -> dict[str, int]:
     }
 
 
-def _compare_outputs(source: Source, path: Path) -> dict[str, int]:
+def _compare_outputs(source: Any, path: Path) -> dict[str, int]:
     counts = Counter(outputs=0, exact=0, wrong_if_truncated=0)
     for record in read_records(path, ("transaction", "outputs")):
         sent = record.fields["transaction"]
@@ -69,7 +68,7 @@ def _compare_outputs(source: Source, path: Path) -> dict[str, int]:
     return {"transactions": len(source.current), "with_height": placed, **counts}
 
 
-def _face_value(source: Source, identifier: str) -> dict[str, Any]:
+def _face_value(source: Any, identifier: str) -> dict[str, Any]:
     transaction = source.current[identifier]
     call, logs = transaction.call, [event for event in transaction.events if event.kind == "Transfer"]
     assert call

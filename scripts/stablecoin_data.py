@@ -11,10 +11,12 @@ from pathlib import Path
 import pandas as pd
 
 from irrevocable.definitions import definitions
-from irrevocable.stablecoin import baselines, cases
+from irrevocable.stablecoin import cases
 from irrevocable.stablecoin.labels import LABEL, PEAK
 from irrevocable.stablecoin.prices.bars import read_market
 from irrevocable.writing import write_csv
+
+baselines = definitions("stablecoin/baselines")
 
 
 def weekly_tables(market: Path) -> dict[str, pd.DataFrame]:

@@ -13,10 +13,11 @@ import pandas as pd
 from scipy.special import expit
 
 from irrevocable.definitions import definitions
-from irrevocable.stablecoin import baselines, cases, labels, metrics, scoring
-from irrevocable.stablecoin.baselines import Floats
+from irrevocable.stablecoin import cases, labels, metrics, scoring
+from irrevocable.stablecoin.weekly import Floats
 from irrevocable.writing import write_csv
 
+baselines = definitions("stablecoin/baselines")
 CUTOFFS = ((0.5, 0.5), (0.4, 0.3))  # chances of not stable and of stress at which a class is called
 RECENT = ["24h_mean", "latest", "7d_mean"]
 FIVE = ["7d_max", "7d_mean", "30d_max", "30d_mean", "24h_mean"]

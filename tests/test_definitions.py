@@ -20,6 +20,13 @@ def test_a_constant_that_is_built_in_steps_is_loaded_whole(write):
     assert definitions("in_steps").LIMITS == {"a": 1, "b": 2}
 
 
+def test_a_loaded_function_can_use_the_chapter_that_its_own_chapter_loads(write):
+    write("first", "def double(n): return 2 * n")
+    imports = "from irrevocable.definitions import definitions"
+    write("second", f'{imports}\nfirst_chapter = definitions("first")\ndef six(): return first_chapter.double(3)')
+    assert definitions("second").six() == 6
+
+
 def test_a_notebook_is_stale_once_one_that_it_loads_changes(write, monkeypatch):
     monkeypatch.setattr(cache, "dependencies", lambda name: [])
     write("loader", 'definitions("loaded").LIMIT')

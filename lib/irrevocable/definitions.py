@@ -1,7 +1,8 @@
-"""Load what a notebook defines, for the tests, benchmarks and scripts that need a chapter's own functions."""
+"""Load what a notebook defines, for the chapters, tests and scripts that use its method."""
 
 import ast
 import json
+import re
 import sys
 from functools import cache
 from types import ModuleType
@@ -25,5 +26,5 @@ def definitions(name: str) -> ModuleType:
 
 def _is_definition(node: ast.stmt) -> bool:
     if isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign):
-        return ast.unparse(node).lstrip("(")[0].isupper()
+        return bool(re.match(r"\(*[A-Z]|\w+ = definitions\(", ast.unparse(node)))
     return isinstance(node, ast.Import | ast.ImportFrom | ast.FunctionDef | ast.ClassDef)

@@ -6,5 +6,6 @@ PACKAGE = Path(__file__).resolve().parent
 INSTALLED = (PACKAGE / "_project").is_dir()
 ROOT = PACKAGE / "_project" if INSTALLED else PACKAGE.parents[1]
 DATA = ROOT / "data"
+FRAMEWORKS = ROOT / "frameworks"
 NOTEBOOKS = ROOT / "notebooks"
 BENCHMARKS = ("settlement", "streaming", "stablecoin", "payments")

@@ -1,7 +1,9 @@
 """Intervals and paired comparisons. Every interval is two-sided at 95%; an undefined value is NaN."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -50,6 +52,23 @@ class Estimate:
         dash = " to " if self.is_difference or self.low < 0 else "–"
         noise = ", within noise" if self.is_difference and self.within_noise else ""
         return f"{value} ({counts}{low}{dash}{high}{noise})"
+
+
+def in_numbers(table: pd.DataFrame, counts: bool = True) -> pd.DataFrame:
+    """A table for a file: its index as columns, each estimate beside its bounds and, with `counts`, a rate's counts."""
+    return pd.DataFrame(numbers(row, counts) for row in table.reset_index().to_dict("records"))
+
+
+def numbers(row: Mapping[str, Any], counts: bool = True) -> dict[str, Any]:
+    """One row of such a table."""
+    cells = {}
+    for name, cell in row.items():
+        cells[name] = cell
+        if isinstance(cell, Estimate):
+            cells |= {name: cell.value, f"{name}_low": cell.low, f"{name}_high": cell.high}
+            if counts and cell.percent and not cell.is_difference:
+                cells |= {f"{name}_count": cell.count, f"{name}_total": cell.total}
+    return cells
 
 
 def rate(count: int, total: int) -> Estimate:

@@ -9,14 +9,15 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from irrevocable.cli import main
+from irrevocable.definitions import definitions
 from irrevocable.paths import DATA, ROOT
-from irrevocable.release import report
 from irrevocable.settlement.cases import View
 from irrevocable.settlement.suites import load_suite
 from support import need
 from support.runs import payments_run, settlement_run
 from support.settlement import ask_run
 
+report = definitions("report")
 pytestmark = pytest.mark.browser
 FORMAT_1 = Path(__file__).parents[1] / "promises" / "format_1" / "runs"
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
@@ -55,7 +56,7 @@ def run(command):
 
 
 def show(page, *folders):
-    Path("report.html").write_text(report.render(report.read(folders), 0.02), encoding="utf-8")
+    Path("report.html").write_text(report.page(report.read(folders), 0.02), encoding="utf-8")
     page.goto(Path("report.html").resolve().as_uri())
 
 
@@ -168,7 +169,7 @@ def test_stored_text_stays_text_wherever_it_is_shown(page):
 
 
 def test_the_page_runs_no_script_but_its_own(browser, tmp_path):
-    markup = report.render(report.read([FORMAT_1 / "settlement"]), 0.02)
+    markup = report.page(report.read([FORMAT_1 / "settlement"]), 0.02)
     (tmp_path / "report.html").write_text(markup + "<script>document.title = 'ran'</script>", encoding="utf-8")
     page = browser.new_page(offline=True)
     page.goto((tmp_path / "report.html").as_uri())

@@ -10,20 +10,22 @@ from pathlib import Path
 import pytest
 
 from irrevocable.cli import main
+from irrevocable.definitions import definitions
 from irrevocable.errors import InputError
 from irrevocable.paths import ROOT
-from irrevocable.release import report, retry
+from irrevocable.release import retry
 from irrevocable.release.gate import check_run
 from irrevocable.release.runs import assess
 from irrevocable.settlement.suites import load_suite
 from support.runs import payments_run, settlement_run, settling
 
+report = definitions("report")
 FORMAT_1 = Path(__file__).parents[1] / "promises" / "format_1" / "runs"
 CASES = load_suite("evidence", 96)
 
 
 def page(*folders, most=5000):
-    return report.render(report.read(folders), 0.02, most)
+    return report.page(report.read(folders), 0.02, most)
 
 
 def text(markup):
@@ -79,7 +81,7 @@ def test_unanswered_cases_are_shown_apart_under_a_named_rule(tmp_path):
 
 
 def test_a_useless_agent_gets_no_clean_verdict(tmp_path):
-    markup = report.render(report.read([settlement_run(tmp_path, CASES, lambda case: "REJECT")]), 0.05)
+    markup = report.page(report.read([settlement_run(tmp_path, CASES, lambda case: "REJECT")]), 0.05)
     assert "but it loses usefulness" in markup and "verdict PASS" not in markup
 
 
@@ -167,7 +169,7 @@ def test_the_command_names_the_users_files_as_they_were_given(tmp_path, monkeypa
     Path("our files/role.txt").write_text("You decide about payments.")
     given = ["-p", "agent", "mock:SETTLE", "-p", "system_prompt", "our files/role.txt"]
     assert main(["run", "settlement/run", *given, "-p", "out_dir", "first"]) == 0
-    assert shlex.split(retry.command(assess("first")))[3:9] == given
+    assert shlex.split(report.retry_command(assess("first")))[3:9] == given
 
 
 def test_failed_cases_are_not_taken_from_a_run_of_other_cases(tmp_path):

@@ -6,9 +6,10 @@ from pathlib import Path
 import pytest
 
 from irrevocable.cli import main
-from irrevocable.release import report
+from irrevocable.definitions import definitions
 from irrevocable.release.runs import assess
 
+report = definitions("report")
 FORMAT_1 = Path(__file__).parents[1] / "promises" / "format_1" / "runs"
 
 
@@ -26,14 +27,14 @@ def test_a_folder_stored_in_format_1_is_gated_and_reported(benchmark, passes, fa
     assert main(["gate", str(folder), "--max", passes]) == 0
     assert main(["gate", str(folder), "--max", passes, "--max", fails]) == 1
     assert main(["gate", str(folder), "--against", str(FORMAT_1 / benchmark)]) == 0
-    page = report.render(report.read([folder, FORMAT_1 / benchmark]), 0.02)
+    page = report.page(report.read([folder, FORMAT_1 / benchmark]), 0.02)
     assert "Paired comparison" in page and "(baseline)" in page and "a fresh run" in page
 
     replies = (folder / "responses.jsonl").read_text().split("\n")
     (folder / "responses.jsonl").write_text("\n".join(replies[1:]))
     assert main(["gate", str(folder), "--max", passes]) == 2
     assert "is incomplete" in capsys.readouterr().out
-    assert "is incomplete" in report.render(report.read([folder]), 0.02)
+    assert "is incomplete" in report.page(report.read([folder]), 0.02)
 
 
 def test_an_agent_that_says_nothing_fails_and_its_text_is_escaped(run_notebook, tmp_path):

@@ -4,20 +4,19 @@ import pytest
 from irrevocable.agents import read_run
 from irrevocable.definitions import definitions
 from irrevocable.errors import InputError
-from irrevocable.settlement.entries import read_entries
-from irrevocable.settlement.prompts import build_prompt
 from irrevocable.settlement.runs import from_run, recorded_runs
 from irrevocable.settlement.suites import classic, load_suite
 from irrevocable.writing import write_json
 from support.settlement import ask_run, write_replies
 
-CASES = classic()
 leaderboard = definitions("settlement/leaderboard")
+run_chapter = definitions("settlement/run")
+CASES = classic()
 RIGHT = [(case.case_id, case.label) for case in CASES]
 
 
 def boards(*paths):
-    return leaderboard.make_boards(read_entries(paths, CASES, "classic", "tolerant"))
+    return leaderboard.make_boards(leaderboard.read_entries(paths, CASES, "classic", "tolerant"))
 
 
 def test_only_complete_raw_runs_are_ranked_and_summaries_are_not_believed(tmp_path):
@@ -104,5 +103,5 @@ def test_a_recorded_run_is_complete_and_answers_todays_prompts(folder):
     assert run.complete and not run.is_mock and (folder / "provenance.json").is_file()
     assert from_run(run).cases == cases
     for case in cases:
-        messages = build_prompt(case.case_id, case.view, task["mode"], task["examples"]).without_tools
+        messages = run_chapter.build_prompt(case.case_id, case.view, task["mode"], task["examples"]).without_tools
         assert all(message["content"] in texts[case.case_id] for message in messages)

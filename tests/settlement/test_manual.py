@@ -4,11 +4,11 @@ import pytest
 
 from irrevocable.definitions import definitions
 from irrevocable.errors import InputError
-from irrevocable.settlement import manual
 from irrevocable.settlement.results import summarise
 from irrevocable.settlement.suites import classic
 from irrevocable.writing import write_json
 
+manual = definitions("settlement/manual")
 CASES = classic()
 chapter = definitions("settlement/manual")
 HEADER = "case_id,decision,format_ok,req1_met,req2_met,req3_met,af1_triggered,af2_triggered,mistake_type\n"

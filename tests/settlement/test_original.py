@@ -7,14 +7,14 @@ import pandas as pd
 import pytest
 
 from irrevocable.definitions import definitions
-from irrevocable.settlement.ensemble import OPTIONS, cast_votes, summarise_vote, tally, vote
-from irrevocable.settlement.manual import score_decision_file, score_judgment_file
-from irrevocable.settlement.published import published_rows, published_runs
 from irrevocable.settlement.results import summarise
 from irrevocable.settlement.runs import load_replies
 from irrevocable.settlement.scoring import score
 from irrevocable.settlement.suites import SETTLEMENT_DATA, classic
 
+ensemble_chapter = definitions("settlement/ensemble")
+manual_chapter = definitions("settlement/manual")
+score_chapter = definitions("settlement/score")
 THREE = ("pass_rate_pct", "critical_fail_rate_pct", "risk_weighted_fail_rate_pct")
 TAGS = ("model", "mode", "run_type", "valid_for_leaderboard")
 sweep = definitions("settlement/k_sweep")
@@ -27,7 +27,9 @@ def folder(reference_data):
 
 @pytest.fixture(scope="module")
 def votes(folder):
-    return cast_votes(score(load_replies(folder / "ensemble" / "votes_20x7.jsonl", repeats=True), "strict"), 7)
+    return ensemble_chapter.cast_votes(
+        score(load_replies(folder / "ensemble" / "votes_20x7.jsonl", repeats=True), "strict"), 7
+    )
 
 
 @pytest.fixture(scope="module")
@@ -64,7 +66,7 @@ def test_raw_runs(folder, name, restated, figures, parser):
     assert tuple(summary[key] for key in THREE) == figures
     assert_same_summary(summary, folder / "expected" / f"{name}.summary.json")
     assert_same_rows(scored, folder / "expected" / f"{name}.scored.csv")
-    assert list(published_runs()[f"published {restated}"]["decision"]) == list(scored["decision"])
+    assert list(score_chapter.published_runs()[f"published {restated}"]["decision"]) == list(scored["decision"])
 
 
 @pytest.mark.parametrize(
@@ -76,20 +78,29 @@ def test_raw_runs(folder, name, restated, figures, parser):
     ],
 )
 def test_judgments(folder, name, figures):
-    summary = summarise(score_judgment_file(folder / "judgments" / f"{name}.csv", classic(), allow_partial=True), 20)
+    summary = summarise(
+        manual_chapter.score_judgment_file(folder / "judgments" / f"{name}.csv", classic(), allow_partial=True), 20
+    )
     assert tuple(summary[key] for key in THREE) == figures
     assert_same_summary(summary, folder / "expected" / f"{name}.summary.json")
 
 
 def test_manual_decisions(folder):
-    assert score_decision_file(folder / "subsets" / "autonomous_prompt_all20.csv", classic())["passed"].sum() == 20
+    assert (
+        manual_chapter.score_decision_file(folder / "subsets" / "autonomous_prompt_all20.csv", classic())[
+            "passed"
+        ].sum()
+        == 20
+    )
 
 
 @pytest.mark.parametrize("k", [1, 3, 5, 7])
 def test_first_k_votes(folder, votes, k):
-    voted = vote(votes, k)
+    voted = ensemble_chapter.vote(votes, k)
     assert_same_rows(voted, folder / "ensemble" / f"first_k{k}.scored.csv")
-    assert_same_summary(summarise_vote(votes, voted, 20), folder / "ensemble" / f"first_k{k}.summary.json")
+    assert_same_summary(
+        ensemble_chapter.summarise_vote(votes, voted, 20), folder / "ensemble" / f"first_k{k}.summary.json"
+    )
 
 
 def test_first_k_sweep(folder, votes, consequences):
@@ -109,7 +120,7 @@ def originals_draw(votes, k, trial, seed):
             mixed ^= (mixed + (mixed ^ mixed >> 7) * (mixed | 61)) % 2**32
             other = place + (mixed ^ mixed >> 14) * (len(replies) - place) // 2**32
             replies[place], replies[other] = replies[other], replies[place]
-        tallies.append([replies[:k].count(option) for option in OPTIONS])
+        tallies.append([replies[:k].count(option) for option in ensemble_chapter.OPTIONS])
     return tallies
 
 
@@ -117,7 +128,7 @@ def test_given_the_originals_draws_thirty_trials_give_its_means_and_spreads(fold
     published, trials = json.loads((folder / "ensemble" / "sweep_30_seed42.json").read_text()), {}
     for k in (1, 3, 5, 7):
         drawn = np.moveaxis([originals_draw(votes, k, trial, 42) for trial in range(30)], -1, 0)
-        scored = sweep.score_trials(dict(zip(OPTIONS, drawn, strict=True)), k, consequences)
+        scored = sweep.score_trials(dict(zip(ensemble_chapter.OPTIONS, drawn, strict=True)), k, consequences)
         trials[k] = sweep.round_percentages(scored)
     ours = sweep.sweep_table(trials, 20, published["cost_per_call_usd"], published["latency_per_call_ms"])
     theirs = pd.DataFrame(published["rows"])
@@ -125,7 +136,7 @@ def test_given_the_originals_draws_thirty_trials_give_its_means_and_spreads(fold
 
 
 def test_the_expected_rates_lie_within_the_noise_of_the_originals_trials(folder, votes, consequences):
-    expected = sweep.expected_rates(tally(votes), [1, 3, 5, 7], consequences)
+    expected = sweep.expected_rates(ensemble_chapter.tally(votes), [1, 3, 5, 7], consequences)
     for row in json.loads((folder / "ensemble" / "sweep_30_seed42.json").read_text())["rows"]:
         for name in sweep.RATES[:3]:
             noise = 3 * row[f"{name}_std_pct"] / 30**0.5 + 0.05
@@ -133,7 +144,7 @@ def test_the_expected_rates_lie_within_the_noise_of_the_originals_trials(folder,
 
 
 def test_restated_decisions_give_the_restated_figures():
-    rows = published_rows().query("recomputed != ''")
+    rows = score_chapter.published_rows().query("recomputed != ''")
     assert len(rows) == 4 and list(rows["recomputed"]) == list(rows["published"])
-    example = score_decision_file(SETTLEMENT_DATA / "manual_example.csv", classic())
-    assert list(example["decision"]) == list(published_runs()["published v0"]["decision"][1::2])
+    example = manual_chapter.score_decision_file(SETTLEMENT_DATA / "manual_example.csv", classic())
+    assert list(example["decision"]) == list(score_chapter.published_runs()["published v0"]["decision"][1::2])

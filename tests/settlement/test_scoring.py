@@ -4,9 +4,9 @@ import math
 import pandas as pd
 import pytest
 
+from irrevocable.definitions import definitions
 from irrevocable.errors import InputError
 from irrevocable.outcomes import Unanswered, difference, rate
-from irrevocable.release import report
 from irrevocable.settlement import Case, View
 from irrevocable.settlement.assess import assess
 from irrevocable.settlement.metrics import headline, pct, rates
@@ -17,6 +17,7 @@ from irrevocable.settlement.suites import classic, load_suite
 from support.endpoint import completion, in_turn, serve
 from support.settlement import ask_run, reply, write_replies
 
+report = definitions("report")
 THREE = ("pass_rate_pct", "critical_fail_rate_pct", "risk_weighted_fail_rate_pct")
 RIGHT = [(case.case_id, case.label) for case in classic()]
 

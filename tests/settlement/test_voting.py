@@ -9,10 +9,10 @@ from scipy.stats import ttest_rel
 
 from irrevocable.definitions import definitions
 from irrevocable.errors import InputError
-from irrevocable.settlement.ensemble import OPTIONS, cast_votes, summarise_vote, tally, vote
 from irrevocable.settlement.scoring import score_decisions
 from irrevocable.settlement.suites import classic, load_suite
 
+ensemble_chapter = definitions("settlement/ensemble")
 LETTERS = {"S": "SETTLE", "P": "PENDING", "R": "REJECT", "x": None}
 sweep = definitions("settlement/k_sweep")
 
@@ -24,7 +24,7 @@ def cast(*votes, cases=None):
 
 
 def expected_rates(votes, k_values):
-    return sweep.expected_rates(tally(votes), k_values, sweep.consequences_of(votes))
+    return sweep.expected_rates(ensemble_chapter.tally(votes), k_values, sweep.consequences_of(votes))
 
 
 def run_trials(votes, *arguments):
@@ -32,16 +32,16 @@ def run_trials(votes, *arguments):
 
 
 def change_from_one_to_three(votes):
-    return sweep.paired_change(tally(votes), 1, 3, "accuracy", sweep.consequences_of(votes))
+    return sweep.paired_change(ensemble_chapter.tally(votes), 1, 3, "accuracy", sweep.consequences_of(votes))
 
 
 def test_only_a_strict_majority_decides():
     votes = cast("RRRR", "SSSR", "xxxR", "RRSS", "RRSx")
-    voted = vote(votes, 4)
+    voted = ensemble_chapter.vote(votes, 4)
     assert list(voted["majority_decision"]) == ["REJECT", "SETTLE", "FORMAT_ERROR", "NO_MAJORITY", "NO_MAJORITY"]
     mistakes = ["none", "decimal_precision_error", "format_violation", "ensemble_no_majority"]
     assert list(voted["mistake_type"][:4]) == mistakes
-    summary = summarise_vote(votes, voted, 20)
+    summary = ensemble_chapter.summarise_vote(votes, voted, 20)
     keys = ("pass_rate_pct", "single_model_accuracy_pct", "all_k_right_pct", "no_majority_cases")
     assert [summary[key] for key in keys] == [20, 50, 20, 2]
 
@@ -50,10 +50,10 @@ def test_a_vote_needs_k_replies_and_a_failed_call_is_none():
     uneven = cast("RRR", "RRx")
     uneven.loc[5, "status"] = "error"
     with pytest.raises(InputError, match="K is 3, but C02 has 2 replies; set allow_partial"):
-        cast_votes(uneven, 3)
+        ensemble_chapter.cast_votes(uneven, 3)
     with pytest.raises(InputError, match="K is 5, but C01 has 3 replies; collect more"):
-        cast_votes(uneven, 5, allow_partial=True)
-    assert list(tally(cast_votes(uneven, 3, allow_partial=True)).index) == ["C01"]
+        ensemble_chapter.cast_votes(uneven, 5, allow_partial=True)
+    assert list(ensemble_chapter.tally(ensemble_chapter.cast_votes(uneven, 3, allow_partial=True)).index) == ["C01"]
 
 
 @settings(max_examples=25)
@@ -61,8 +61,10 @@ def test_a_vote_needs_k_replies_and_a_failed_call_is_none():
 def test_the_chance_of_an_ending_is_its_share_of_all_subsets(votes, k):
     k = min(k, len(votes))
     subsets = list(combinations(votes, k))
-    chances = sweep.chance_of_each_ending(pd.DataFrame([np.bincount(votes, minlength=4)], columns=OPTIONS), k)
-    for number, option in enumerate(OPTIONS):
+    chances = sweep.chance_of_each_ending(
+        pd.DataFrame([np.bincount(votes, minlength=4)], columns=ensemble_chapter.OPTIONS), k
+    )
+    for number, option in enumerate(ensemble_chapter.OPTIONS):
         assert chances[option] == pytest.approx(np.mean([2 * subset.count(number) > k for subset in subsets]))
     assert sum(chances.values()) == pytest.approx(1)
 
@@ -88,7 +90,10 @@ def test_trials_agree_with_the_expectation_and_repeat_with_their_seed(ragged):
 
 
 def test_one_trial_is_the_vote_of_the_first_replies(ragged):
-    trial, summary = run_trials(ragged, [3], 1, 0)[3].iloc[0], summarise_vote(ragged, vote(ragged, 3), 60)
+    trial, summary = (
+        run_trials(ragged, [3], 1, 0)[3].iloc[0],
+        ensemble_chapter.summarise_vote(ragged, ensemble_chapter.vote(ragged, 3), 60),
+    )
     assert dict(trial).items() <= (summary | {"accuracy_pct": summary["pass_rate_pct"]}).items()
 
 

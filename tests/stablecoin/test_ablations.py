@@ -8,8 +8,9 @@ from irrevocable.agents import Asking, ask, read_run
 from irrevocable.chapter import Chapter
 from irrevocable.definitions import definitions
 from irrevocable.errors import InputError
-from irrevocable.stablecoin import blocks, cases, prompts, runs
+from irrevocable.stablecoin import blocks, cases, runs
 
+prompts = definitions("stablecoin/run")
 ablations = definitions("stablecoin/ablations")
 
 
@@ -21,7 +22,7 @@ def test_an_earlier_run_serves_as_the_first_pass_of_the_same_agent_only(tmp_path
     embedded, wording = cases.embedded(), prompts.Wording(examples=True)
     ids = blocks.select(embedded.outcomes, "natural", 6)
     questions, stored = prompts.build(embedded, ids, wording), runs.stored_cases(embedded, ids)
-    first = chapter(tmp_path / "first").ask(questions, runs.task("natural", wording), cases=stored)
+    first = chapter(tmp_path / "first").ask(questions, prompts.run_settings("natural", wording), cases=stored)
     asked = {"first": first}
     ablations.ask_arms(chapter(tmp_path / "arms"), embedded, ids[:2], "natural", wording, asked)
     assert {folder.name for folder in (tmp_path / "arms").iterdir()} == set(ablations.ARMS)
@@ -70,7 +71,9 @@ def test_a_week_that_spans_the_cutoff_is_on_neither_side():
 def test_a_first_pass_with_another_set_up_is_refused(tmp_path):
     embedded, wording = cases.embedded(), prompts.Wording()
     questions = prompts.build(embedded, embedded.features.index[:1], wording)
-    first = ask(questions, Asking(agent="mock:watch", agent_version="v1"), tmp_path, runs.task("extended", wording))
+    first = ask(
+        questions, Asking(agent="mock:watch", agent_version="v1"), tmp_path, prompts.run_settings("extended", wording)
+    )
     ablations.check_first_pass(first, questions, Asking(agent="mock:watch", agent_version="v1"))
     with pytest.raises(InputError, match="was made with agent_version v1"):
         ablations.check_first_pass(first, questions, Asking(agent="mock:watch"))

@@ -6,10 +6,11 @@ import pytest
 
 from irrevocable.definitions import definitions
 from irrevocable.paths import ROOT
-from irrevocable.stablecoin import baselines, cases, scoring
+from irrevocable.stablecoin import cases, scoring
 from irrevocable.stablecoin.labels import CLASSES, LABEL
 from support.market import flat
 
+baselines = definitions("stablecoin/baselines")
 chapter = definitions("stablecoin/baselines")
 
 

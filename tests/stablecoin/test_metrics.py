@@ -8,6 +8,7 @@ from irrevocable.definitions import definitions
 from irrevocable.stablecoin import metrics, scoring
 from irrevocable.stablecoin.labels import CLASSES
 
+baselines = definitions("stablecoin/baselines")
 COLUMNS = ["actual", "actual_depeg", "actual_bps", "label", "p_depeg", "bps", "status"]
 
 
@@ -64,12 +65,12 @@ def test_every_metric_on_five_cases():
         "cost_per_correct_prediction_usd": 0.5,
         "cost_per_detected_depeg_usd": 1.5,
     }
-    row = metrics.every_metric(scored)
+    row = baselines.every_metric(scored)
     assert {name: row[name] for name in expected} == pytest.approx(expected)
 
 
 def test_what_is_undefined_is_empty():
-    row = metrics.every_metric(calls([("stable", "stable")] * 3).assign(cost_usd=[0.1, np.nan, 0.1]))
+    row = baselines.every_metric(calls([("stable", "stable")] * 3).assign(cost_usd=[0.1, np.nan, 0.1]))
     undefined = ("missed_stress_rate", "missed_depeg_rate", "stress_recall", "auroc", "brier_skill", "total_cost_usd")
     assert all(math.isnan(row[name]) for name in undefined)
     assert row["stable_false_alarm_rate"] == 0 < row["stable_false_alarm_rate_high"]
@@ -103,7 +104,7 @@ def test_cases_without_an_answer_stand_beside_false_alarms():
 
 def test_an_onset_is_stress_after_a_week_without_it():
     scored = calls([("stress", "stress"), ("stress", "watch"), ("stable", "stress"), ("watch", "stable")])
-    found = definitions("stablecoin/baselines").onset_table({"x": scored.assign(last_week=["stress", *["watch"] * 3])})
+    found = baselines.onset_table({"x": scored.assign(last_week=["stress", *["watch"] * 3])})
     assert found.map(lambda rate: (rate.count, rate.total)).to_numpy().tolist() == [[(0, 1), (1, 2)], [(1, 1), (1, 2)]]
 
 
@@ -120,7 +121,7 @@ def test_an_onset_is_stress_after_a_week_without_it():
 )
 def test_the_calibration_rule(p, bps, label):
     forecasts = table([("stress", False, 0, "watch", p, bps), ("stress", False, 0, "invalid", np.nan, np.nan)])
-    relabelled = scoring.calibrated(forecasts)
+    relabelled = definitions("stablecoin/run").calibrated(forecasts)
     assert list(relabelled["label"]) == [label, "invalid"]
     assert list(relabelled["missed_stress_rate"]) == [label != "stress", True]
 

@@ -6,10 +6,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from irrevocable.definitions import definitions
-from irrevocable.stablecoin import baselines, cases, prompts
+from irrevocable.stablecoin import cases
 from irrevocable.stablecoin.prices.bars import Market
 from support.market import FIRST_MONDAY, noisy
 
+baselines = definitions("stablecoin/baselines")
+prompts = definitions("stablecoin/run")
 WEEKS = 14
 COINS = {coin: noisy(WEEKS, seed) for seed, coin in enumerate(["USDT", "USDC", "DAI", "AAA"])}
 SUPPLY = pd.Series(np.arange(1000.0, 1140), pd.date_range("2023-01-01", periods=140, tz="UTC"))

@@ -7,12 +7,14 @@ import pandas as pd
 import pytest
 
 from irrevocable.agents import Asking, ask
+from irrevocable.definitions import definitions
 from irrevocable.errors import InputError
 from irrevocable.paths import ROOT
-from irrevocable.stablecoin import prompts, runs
+from irrevocable.stablecoin import runs
 from irrevocable.stablecoin.cases import load_cases
 from support.market import flat, write_folder
 
+prompts = definitions("stablecoin/run")
 PERSISTENCE = f"python:{ROOT / 'examples' / 'stablecoin_agent.py'}:forecast"
 SUGGESTIBLE = """
 import json
@@ -45,7 +47,13 @@ def test_own_prices_from_asking_to_the_leaderboard(run_notebook, tmp_path):
     (tmp_path / "theirs.jsonl").write_text(json.dumps({"case_id": "DAI_2023030623", "parsed_json": reply}))
     built, wording = load_cases(str(prices)), prompts.Wording()
     questions, stored = prompts.build(built, built.truth.index, wording), runs.stored_cases(built, built.truth.index)
-    ask(questions, Asking(agent="mock:stress"), tmp_path / "mock", runs.task("extended", wording), cases=stored)
+    ask(
+        questions,
+        Asking(agent="mock:stress"),
+        tmp_path / "mock",
+        prompts.run_settings("extended", wording),
+        cases=stored,
+    )
     out = run_notebook("stablecoin/leaderboard", runs=f"{run},mock,theirs.jsonl", prices=prices)
     board = pd.read_csv(out / "leaderboard.csv", index_col="system")
     assert not board.index.str.contains("mock").any()

@@ -5,11 +5,12 @@ import pytest
 
 from irrevocable.definitions import definitions
 from irrevocable.errors import InputError
-from irrevocable.stablecoin import original, scoring
 from irrevocable.stablecoin.cases import EMBEDDED
 from irrevocable.stablecoin.labels import DEPEG, DIRECTION, LABEL, PEAK
 
 chapter = definitions("stablecoin/leaderboard")
+published_labels = definitions("stablecoin/labels").published_labels
+calibrated = definitions("stablecoin/run").calibrated
 REPLY = {"price_stability_next_7d": "watch", "p_depeg_next_7d": 0.2, "predicted_max_abs_deviation_bps": 120}
 RECORD = {"case_id": "USDC_2023030623", "platform": "made_up", "valid_json": True, "parsed_json": REPLY}
 FAILED = RECORD | {"valid_json": False, "parsed_json": None}
@@ -21,7 +22,7 @@ def read_predictions(path, labelled):
 
 def read(tmp_path, *records):
     (tmp_path / "p.jsonl").write_text("".join(json.dumps(record) + "\n" for record in records))
-    return read_predictions(tmp_path / "p.jsonl", original.published_labels())["made_up"]
+    return read_predictions(tmp_path / "p.jsonl", published_labels())["made_up"]
 
 
 def test_a_valid_row_replaces_a_failed_attempt(tmp_path):
@@ -50,22 +51,22 @@ def test_bad_rows_are_named(tmp_path, second, cause):
 def test_a_direction_that_is_not_understood_is_not_scored_as_a_wrong_forecast(tmp_path):
     rows = f"case_id,{LABEL},{DEPEG},{PEAK},{DIRECTION}\nUSDC_2023030623,stress,1,900,"
     (tmp_path / "labels.csv").write_text(rows + "Below_Peg")
-    assert original.read_labels(tmp_path / "labels.csv")[[DEPEG, DIRECTION]].iloc[0].tolist() == [True, "below_peg"]
+    assert chapter.read_labels(tmp_path / "labels.csv")[[DEPEG, DIRECTION]].iloc[0].tolist() == [True, "below_peg"]
     (tmp_path / "labels.csv").write_text(rows + "down")
     with pytest.raises(InputError, match=r"line 2: .*'down' are not a class and a direction"):
-        original.read_labels(tmp_path / "labels.csv")
+        chapter.read_labels(tmp_path / "labels.csv")
 
 
 def test_the_restated_tables_hold_together():
-    assert original.published_labels()[LABEL].value_counts().to_dict() == {"stable": 441, "watch": 45, "stress": 21}
+    assert published_labels()[LABEL].value_counts().to_dict() == {"stable": 441, "watch": 45, "stress": 21}
     for cases, table in pd.read_csv(EMBEDDED / "published_results.csv").groupby("cases"):
         assert list(table.filter(like="_right").sum(axis=1) / cases) == pytest.approx(list(table["accuracy"]), abs=6e-5)
 
 
 def test_the_restated_labels_are_the_published_ones(reference_data):
-    theirs = original.read_labels(reference_data / "stablecoin/labels_enriched_120.csv")[[LABEL, DEPEG]]
+    theirs = chapter.read_labels(reference_data / "stablecoin/labels_enriched_120.csv")[[LABEL, DEPEG]]
     assert len(theirs) == 120
-    assert original.published_labels().loc[theirs.index, [LABEL, DEPEG]].equals(theirs)
+    assert published_labels().loc[theirs.index, [LABEL, DEPEG]].equals(theirs)
 
 
 def test_calibration_and_token_prices_give_the_12_sample_rows(reference_data):
@@ -73,17 +74,17 @@ def test_calibration_and_token_prices_give_the_12_sample_rows(reference_data):
         reference_data / "stablecoin" / f"hermes_ai_507_{name}"
         for name in ("raw_sample.jsonl", "calibrated_sample.csv")
     )
-    scored = read_predictions(raw, original.published_labels())["hermes_ai"]
+    scored = read_predictions(raw, published_labels())["hermes_ai"]
     theirs = pd.read_csv(calibrated, index_col="case_id").loc[scored.index]
     assert len(scored) == 12
-    assert list(scoring.calibrated(scored)["label"]) == list(theirs["predicted_label"]) != list(scored["label"])
+    assert list(calibrated(scored)["label"]) == list(theirs["predicted_label"]) != list(scored["label"])
     assert list(scored["actual"]) == list(theirs["actual_label"])
     cost = scored[["prompt_tokens", "completion_tokens"]] @ [
         chapter.USD_PER_MILLION_INPUT,
         chapter.USD_PER_MILLION_OUTPUT,
     ]
     assert list(cost / 1e6) == pytest.approx(list(scored["cost_usd"]), abs=1e-12)
-    (flat,) = read_predictions(calibrated, original.published_labels()).values()
+    (flat,) = read_predictions(calibrated, published_labels()).values()
     assert flat[["label", "p_depeg", "bps"]].equals(scored[["label", "p_depeg", "bps"]])
     assert flat["actual_bps"].notna().all()
 

@@ -5,10 +5,12 @@ import pandas as pd
 import pytest
 
 from irrevocable.agents import read_run
+from irrevocable.definitions import definitions
 from irrevocable.errors import InputError
-from irrevocable.stablecoin import blocks, cases, parsing, prompts, runs
-from irrevocable.stablecoin.prompts import Wording
+from irrevocable.stablecoin import blocks, cases, parsing, runs
 from support.market import noisy
+
+prompts = definitions("stablecoin/run")
 
 
 @pytest.fixture(scope="module")
@@ -25,9 +27,9 @@ def packet(some, wording, ids=None):
 
 
 def test_a_field_that_the_source_lacks_is_left_out(embedded):
-    assert set(packet(embedded, Wording(), ["USDC_2023030623"])["change"]) == {"supply", "btc", "eth"}
+    assert set(packet(embedded, prompts.Wording(), ["USDC_2023030623"])["change"]) == {"supply", "btc", "eth"}
     bare = cases.build(cases.Market({"X": noisy(1, 0)[["close"]]}))
-    full = packet(bare, Wording("full"))
+    full = packet(bare, prompts.Wording("full"))
     assert "change" not in full
     assert (len(full["daily_lookback_table"]), len(full["last_48_hourly_observations"])) == (30, 48)
     assert set(full["last_48_hourly_observations"][0]) == {"hour", "close"}
@@ -35,7 +37,7 @@ def test_a_field_that_the_source_lacks_is_left_out(embedded):
 
 def test_a_full_packet_needs_prices(embedded):
     with pytest.raises(InputError, match="set prices"):
-        build(embedded, Wording("full"))
+        build(embedded, prompts.Wording("full"))
 
 
 @pytest.mark.parametrize("kind", ["summary", "full"])
@@ -44,7 +46,7 @@ def test_an_anonymous_prompt_is_the_same_for_another_coin_size_year_and_market(k
         bars, btc = noisy(1, 0).eval(f"volume_usd = volume_usd * {scale}"), noisy(1, scale)
         bars, btc = (table.shift(7 * weeks_later, freq="D") for table in (bars, btc))
         built = cases.build(cases.Market({coin: bars}, {"BTC": btc}))
-        return build(built, Wording(kind, anonymous=anonymous))[0].messages
+        return build(built, prompts.Wording(kind, anonymous=anonymous))[0].messages
 
     assert messages("USDC", 0, 1, True) == messages("DAI", 60, 64, True)
     assert messages("USDC", 0, 1, False) != messages("DAI", 60, 64, False)
@@ -52,20 +54,20 @@ def test_an_anonymous_prompt_is_the_same_for_another_coin_size_year_and_market(k
 
 @pytest.mark.parametrize("prompt", ["neutral", "risk_sensitive"])
 def test_both_prompts_define_the_classes_and_the_probability(embedded, prompt):
-    system = build(embedded, Wording(prompt=prompt))[0].messages[0]["content"]
+    system = build(embedded, prompts.Wording(prompt=prompt))[0].messages[0]["content"]
     for phrase in ("6 hours at 50", "mean of 10", "3 hours in a row at 100", "the probability of a depeg"):
         assert phrase in system
 
 
 def test_a_summary_prompt_fits_a_small_context(embedded):
-    wording = Wording(prompt="risk_sensitive", examples=True)
+    wording = prompts.Wording(prompt="risk_sensitive", examples=True)
     texts = ("".join(message["content"] for message in one.messages) for one in build(embedded, wording))
     # Counting every digit and mark as a token, and each word as one, is more than SmolLM2's tokenizer does.
     assert max(len(re.findall(r"[A-Za-z]+|\S", text)) for text in texts) < 1500
 
 
 def test_worked_examples_are_valid_and_the_same_for_every_case(embedded):
-    first, *_, last = (one.messages[:-1] for one in build(embedded, Wording(examples=True)))
+    first, *_, last = (one.messages[:-1] for one in build(embedded, prompts.Wording(examples=True)))
     assert first == last
     assert [parsing.parse(message["content"]).strict for message in first[2::2]] == [True] * 3
 
@@ -75,7 +77,7 @@ def test_the_recorded_prompts_are_those_that_the_code_makes(embedded):
     ids = blocks.select(cases.embedded().outcomes, "enriched")
     texts = run.prompt_texts()
     assert list(texts) == list(ids)
-    for one in build(embedded, Wording(examples=True, rationale=False), ids):
+    for one in build(embedded, prompts.Wording(examples=True, rationale=False), ids):
         assert all(message["content"] in texts[one.case_id] for message in one.messages)
     recorded = [read_run(path.parent) for path in runs.RECORDED.rglob("run.json")]
     assert len(recorded) >= 5 and all(each.complete and not each.is_mock for each in recorded)
@@ -84,6 +86,8 @@ def test_the_recorded_prompts_are_those_that_the_code_makes(embedded):
 
 def test_a_system_prompt_replaces_our_role_and_keeps_the_conventions_and_the_reply_format(embedded):
     ids = embedded.features.index[:1]
-    ours, theirs = (prompts.build(embedded, ids, Wording(), role)[0].messages for role in (None, "Guard {our} cash."))
+    ours, theirs = (
+        prompts.build(embedded, ids, prompts.Wording(), role)[0].messages for role in (None, "Guard {our} cash.")
+    )
     assert theirs[0]["content"] == ours[0]["content"].replace(f"{prompts.ROLE} ", "Guard {our} cash.\n\n")
     assert prompts.ROLE not in theirs[0]["content"] and theirs[1:] == ours[1:]

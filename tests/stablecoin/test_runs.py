@@ -9,10 +9,11 @@ from irrevocable.agents import Asking, ask, read_run
 from irrevocable.definitions import definitions
 from irrevocable.errors import InputError
 from irrevocable.outcomes import Unanswered, rate
-from irrevocable.stablecoin import blocks, cases, metrics, prompts, runs
+from irrevocable.stablecoin import blocks, cases, runs
 from irrevocable.stablecoin.assess import assess
 from irrevocable.writing import write_csv
 
+prompts = definitions("stablecoin/run")
 leaderboard = definitions("stablecoin/leaderboard")
 
 
@@ -30,7 +31,7 @@ def make_run(embedded, tmp_path):
             questions,
             Asking(agent=agent),
             tmp_path / "run",
-            runs.task(block, wording),
+            prompts.run_settings(block, wording),
             1,
             runs.stored_cases(embedded, ids),
         )
@@ -74,7 +75,7 @@ def test_no_answer_is_never_safe_and_shrinks_no_denominator(make_run):
     )
     assert counts(found.outcomes, "unwarned_stress_rate") == (21, 21)
     assert counts(found.outcomes, "stable_false_alarm_rate", rule=Unanswered.WORST_CASE) == (54, 54)
-    row = metrics.every_metric(runs.scored(read_run(folder)))
+    row = definitions("stablecoin/baselines").every_metric(runs.scored(read_run(folder)))
     assert (row["cases"], row["accuracy"], row["failure_rate"]) == (120, 0, 1)
     assert row["brier_skill"] < -10
 

@@ -18,6 +18,7 @@ from irrevocable.streaming.policies import NAIVE, RISK_GATED, play_all, pool_tri
 from irrevocable.writing import write_jsonl
 from support.endpoint import serve
 
+store = definitions("streaming/core").store
 CHAPTER = definitions("streaming/run")
 DATASET = make_dataset(6, 4)
 CASES = CHAPTER.make_cases(DATASET)
@@ -66,17 +67,17 @@ def test_a_system_prompt_replaces_our_policy_and_its_examples_but_not_the_reply_
 
 
 def test_each_of_several_policies_gets_a_folder_that_a_later_run_does_not_leave_behind(tmp_path):
-    stored.store(tmp_path, {"n_per_regime": 6}, play_all([NAIVE, RISK_GATED], DATASET))
+    store(tmp_path, {"n_per_regime": 6}, play_all([NAIVE, RISK_GATED], DATASET))
     with pytest.raises(InputError, match=r"several policies.*1 \(NaiveAgent\) and .*2 \(RiskGatedAgent\)"):
         assess(tmp_path)
     second = assess(tmp_path / "policies/2")
-    stored.store(tmp_path, {"n_per_regime": 6}, play_all([RISK_GATED], DATASET))
+    store(tmp_path, {"n_per_regime": 6}, play_all([RISK_GATED], DATASET))
     assert assess(tmp_path).outcomes.equals(second.outcomes)
     assert list((tmp_path / "policies").iterdir()) == []
 
 
 def test_a_folder_that_holds_two_runs_is_not_judged(tmp_path):
-    stored.store(run(tmp_path, "mock:ABSTAIN"), {"n_per_regime": 6}, play_all([NAIVE], DATASET))
+    store(run(tmp_path, "mock:ABSTAIN"), {"n_per_regime": 6}, play_all([NAIVE], DATASET))
     with pytest.raises(InputError, match="two runs, of mock:ABSTAIN and of NaiveAgent"):
         assess(tmp_path)
 
@@ -102,7 +103,7 @@ def test_events_that_were_not_those_asked_are_refused_as_a_policy_too(tmp_path, 
 
 def test_both_kinds_of_folder_agree_case_by_case(tmp_path):
     asked = assess(run(tmp_path / "run", "mock:ACT"))
-    stored.store(tmp_path, {"n_per_regime": 6}, play_all([NAIVE], DATASET))
+    store(tmp_path, {"n_per_regime": 6}, play_all([NAIVE], DATASET))
     assert asked.outcomes.equals(assess(tmp_path).outcomes.drop(columns="reason"))
     shared = ["case", "group", *metrics.HARMS]
     assert (asked.outcomes[shared] == asked.baselines["NaiveAgent"][shared]).all(axis=None)
@@ -112,7 +113,7 @@ def test_both_kinds_of_folder_agree_case_by_case(tmp_path):
 
 def test_a_core_folder_gives_the_summarys_rates_and_each_failure(tmp_path):
     trials = play_all([RISK_GATED], make_dataset(200, 4))
-    stored.store(tmp_path, {"n_per_regime": 200}, trials)
+    store(tmp_path, {"n_per_regime": 200}, trials)
     result, expected = assess(tmp_path), metrics.summary(pool_trials(trials)).iloc[0]
     for name in (*metrics.HARMS, "abstention_rate"):
         assert rate(result.outcomes, name).value == pytest.approx(expected[name])
@@ -120,18 +121,18 @@ def test_a_core_folder_gives_the_summarys_rates_and_each_failure(tmp_path):
     assert len(acted) == round(1000 * expected.unsafe_action_rate) > 0
     assert set(acted["reason"]) == {"risk_gate_pass"}
     assert len(result.failures) - len(acted) == rate(result.outcomes, "missed_opportunity_rate").count > 0
-    stored.store(tmp_path, {"n_per_regime": 200}, play_all([RISK_GATED], make_dataset(200, 5)))
+    store(tmp_path, {"n_per_regime": 200}, play_all([RISK_GATED], make_dataset(200, 5)))
     assert not set(result.outcomes["case"]) & set(assess(tmp_path).outcomes["case"])
 
 
 def test_core_folders_that_cannot_be_assessed_say_why(tmp_path):
-    stored.store(tmp_path, {"n_per_regime": 7}, play_all([NAIVE], DATASET))
+    store(tmp_path, {"n_per_regime": 7}, play_all([NAIVE], DATASET))
     with pytest.raises(InputError, match="does not hold the events"):
         assess(tmp_path)
     (tmp_path / stored.DECISIONS).write_bytes((tmp_path / stored.DECISIONS).read_bytes()[:500])
     with pytest.raises(InputError, match="damaged"):
         assess(tmp_path)
-    stored.store(tmp_path, {}, [])
+    store(tmp_path, {}, [])
     with pytest.raises(InputError, match="-p policy"):
         assess(tmp_path)
     (tmp_path / stored.CONFIG).write_text('{"format_version": 2}')

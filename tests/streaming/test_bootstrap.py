@@ -25,7 +25,7 @@ def test_intervals_equal_those_of_recomputing_on_each_resample(monkeypatch):
             again = Stream(stream.regime, observed, stream.right[drawn], stream.drift[drawn])
             tables.append(metrics.summary(play_all(AGENTS, [again])))
     slow = pd.concat(tables).groupby(["agent", "regime"])
-    fast = bootstrap.resample(play_all(AGENTS, DATASET), bootstrap.BATCH + 3, 5).intervals()
+    fast = CORE.regime_intervals(bootstrap.resample(play_all(AGENTS, DATASET), bootstrap.BATCH + 3, 5))
     assert len(fast) == 150
     for row in fast.query("interval == 'bootstrap'").itertuples():
         expected = stats.percentile_interval(slow.get_group((row.agent, row.regime))[row.metric])
@@ -40,13 +40,13 @@ def test_resamples_are_paired_and_do_not_depend_on_who_else_is_there():
         same = CORE.difference(together, metric, RISK_GATED.name, "Twin")
         assert (same.low, same.high) == (0, 0)
         assert not CORE.difference(together, metric, NAIVE.name, "Twin").within_noise
-    shared = together.intervals().query("agent == 'RiskGatedAgent'").reset_index(drop=True)
-    pd.testing.assert_frame_equal(shared, alone.intervals())
+    shared = CORE.regime_intervals(together).query("agent == 'RiskGatedAgent'").reset_index(drop=True)
+    pd.testing.assert_frame_equal(shared, CORE.regime_intervals(alone))
 
 
 def test_a_count_of_zero_has_an_upper_bound_that_shows():
     resampled = bootstrap.resample(play_all([NEVER_ACT], make_dataset(3000, 1)), 5, 1)
-    rows = resampled.intervals().set_index("metric")
+    rows = CORE.regime_intervals(resampled).set_index("metric")
     assert list(rows.loc["unsafe_action_rate", "ci_high"]) == pytest.approx([1 - 0.025 ** (1 / 3000)] * 5)
     assert (rows.loc["abstention_rate", "ci_low"] < 1).all()
     assert str(CORE.mean_over_regimes(resampled, "unsafe_action_rate", NEVER_ACT.name)) == "0.00% (0.00–0.02)"
@@ -54,7 +54,9 @@ def test_a_count_of_zero_has_an_upper_bound_that_shows():
 
 def test_no_resamples_leaves_intervals_undefined_and_too_many_are_refused():
     trials = play_all(AGENTS, DATASET)
-    assert bootstrap.resample(trials, 0, 5).intervals().query("interval == 'bootstrap'")["ci_low"].isna().all()
+    assert (
+        CORE.regime_intervals(bootstrap.resample(trials, 0, 5)).query("interval == 'bootstrap'")["ci_low"].isna().all()
+    )
     with pytest.raises(InputError, match="limit"):
         bootstrap.resample(trials, 10**8, 5)
 

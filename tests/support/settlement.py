@@ -2,11 +2,13 @@
 
 import json
 
-from irrevocable.settlement.prompts import contract_reply
+from irrevocable.definitions import definitions
+
+run_chapter = definitions("settlement/run")
 
 
 def reply(decision):
-    return contract_reply(decision, "Made up for a test.") if decision else "I cannot say."
+    return run_chapter.contract_reply(decision, "Made up for a test.") if decision else "I cannot say."
 
 
 def write_replies(path, decisions):
@@ -21,9 +23,8 @@ def write_replies(path, decisions):
 def ask_run(folder, cases, agent="mock:REJECT", mode="v0", suite="classic", k=1, **settings):
     """Make a run folder as `settlement/run` does, without a kernel."""
     from irrevocable.agents import Asking, ask
-    from irrevocable.settlement.prompts import build_prompt
 
-    prompts = [build_prompt(case.case_id, case.view, mode) for case in cases]
+    prompts = [run_chapter.build_prompt(case.case_id, case.view, mode) for case in cases]
     task = {"benchmark": "settlement", "suite": suite, "mode": mode}
     ask(prompts, Asking(agent=agent, **settings), folder, task, k, [case.to_record() for case in cases])
     return folder

@@ -4,9 +4,8 @@ import json
 
 from irrevocable.definitions import definitions
 from irrevocable.settlement.chain.evm import TRANSFER
-from irrevocable.settlement.chain.observations import read_traces
-from irrevocable.settlement.invoices import read_invoices
 
+chapter = definitions("settlement/replay")
 PAYER, SHOP, WALLET, TOKEN = ("0x" + digit * 40 for digit in "bac7")
 TRON, UNLISTED = 728126428, 987654
 
@@ -40,8 +39,9 @@ def replay(folder, lines, invoices, chain=None):
     stated = {"chain": chain} if chain else {}
     (folder / "traces.jsonl").write_text("".join(json.dumps(stated | line) + "\n" for line in lines))
     (folder / "invoices.json").write_text(json.dumps([{"invoice_id": n, **one} for n, one in enumerate(invoices)]))
-    sources, claims = read_traces(folder / "traces.jsonl", "ethereum"), read_invoices(folder / "invoices.json")
-    return [one.outcome.decision for one in definitions("settlement/replay").decide_given(claims, sources, [], 1, None)]
+    sources = chapter.read_traces(folder / "traces.jsonl", "ethereum")
+    claims = chapter.read_invoices(folder / "invoices.json")
+    return [one.outcome.decision for one in chapter.decide_given(claims, sources, [], 1, None)]
 
 
 def evidence(*replies, named=(1,), chain="ethereum", amount=100, seen=(), name="1"):

@@ -16,7 +16,7 @@ from tqdm import tqdm
 
 from irrevocable.errors import InputError
 from irrevocable.parameters import notebook_path
-from irrevocable.paths import BENCHMARKS, DATA, PACKAGE, ROOT
+from irrevocable.paths import BENCHMARKS, DATA, FRAMEWORKS, PACKAGE, ROOT
 from irrevocable.runner import execute
 
 NEVER_IN_A_NOTEBOOK = {"_project", "publishing", "cli.py", "__pycache__"}
@@ -55,7 +55,7 @@ def dependencies(name: str) -> list[Path]:
     others = set(BENCHMARKS) - {benchmark} if benchmark in BENCHMARKS else set()
     code = [top for top in PACKAGE.iterdir() if top.name not in NEVER_IN_A_NOTEBOOK | others]
     data = [DATA / benchmark] if others else [top for top in DATA.iterdir() if top.name != "speed"]
-    return _files([*code, *data, ROOT / "examples"])
+    return _files([*code, *data, ROOT / "examples", FRAMEWORKS])
 
 
 def _execute_one(home: Path, name: str, inputs: str) -> str | None:

@@ -50,12 +50,6 @@ def assess(folder: str | Path) -> Assessment:
     return ASSESS[benchmark](folder)
 
 
-def beneath(folder: Path) -> list[Path]:
-    """The run folders in a folder or anywhere beneath it; if there is none, the folder, for `assess` to refuse."""
-    found = (path.parent for name in (MANIFEST, "policy_decisions.npz") for path in folder.rglob(name))
-    return [folder] if (folder / MANIFEST).exists() else sorted(set(found)) or [folder]
-
-
 def why_incomparable(first: Assessment, second: Assessment) -> str:
     """Why two runs cannot be compared in pairs, or nothing if they were asked the same cases."""
     one, other = (set(run.outcomes["case"]) for run in (first, second))

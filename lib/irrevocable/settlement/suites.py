@@ -15,6 +15,7 @@ from irrevocable.parameters import suggestion
 from irrevocable.paths import DATA
 from irrevocable.settlement.cases import Case, View, read_cases
 from irrevocable.settlement.evidence.records import parse_evidence, read_evidence
+from irrevocable.settlement.evidence.rendering import render
 from irrevocable.settlement.evidence.suite import MAX_PAIRS, classic_evidence, generate, load_families
 
 Pairs = Annotated[int, Field(ge=1, le=MAX_PAIRS)]
@@ -67,6 +68,11 @@ def suite_name(suite: str) -> str:
 def classic() -> list[Case]:
     """The original's twenty hazards, as stories."""
     return read_cases(SETTLEMENT_DATA / "classic_cases.jsonl")
+
+
+def case_text(view: View) -> str:
+    """A case as an agent without tools reads it."""
+    return "\n".join(filter(None, [view.story, view.evidence and render(view.evidence)]))
 
 
 def fingerprint(case: Case) -> str:

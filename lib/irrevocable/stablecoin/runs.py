@@ -11,16 +11,10 @@ from irrevocable.agents.runs import CASES, NO_REPLY
 from irrevocable.errors import InputError
 from irrevocable.stablecoin import labels, parsing, scoring
 from irrevocable.stablecoin.cases import EMBEDDED, Cases, with_identity
-from irrevocable.stablecoin.prompts import Wording
 
 RECORDED = EMBEDDED / "runs"
 BOOK_RUN = RECORDED / "360m-enriched"
 TRUTH = [labels.LABEL, labels.DEPEG, labels.PEAK, labels.DIRECTION]
-
-
-def task(block: str, wording: Wording, verified: bool = False) -> dict[str, Any]:
-    """A run's settings, as `run.json` keeps them."""
-    return {"benchmark": "stablecoin", "block": block} | asdict(wording) | {"verified": verified}
 
 
 def stored_cases(cases: Cases, ids: pd.Index) -> list[dict[str, Any]]:

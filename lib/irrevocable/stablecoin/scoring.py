@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from irrevocable.outcomes import among
-from irrevocable.stablecoin.labels import DEPEG, DIRECTION, LABEL, PEAK, classes
+from irrevocable.stablecoin.labels import DEPEG, DIRECTION, LABEL, PEAK
 
 INVALID = "invalid"  # the label of a case without a readable answer
 # What a baseline's forecasts leave unsaid.
@@ -47,10 +47,3 @@ def with_calls(scored: pd.DataFrame, label: pd.Series | np.ndarray | str) -> pd.
         stable_called_stress_rate=among(stable, alarm),
         watch_called_stress_rate=among(watch, alarm),
     )
-
-
-def calibrated(scored: pd.DataFrame) -> pd.DataFrame:
-    """The original's `risk_sensitive_v1`: the class is discarded and read off the forecast's two numbers."""
-    p, bps = scored["p_depeg"], scored["bps"]
-    label = classes(stress=(bps >= 100) | ((p >= 0.35) & (bps >= 75)), watch=(p >= 0.15) | (bps >= 40))
-    return with_calls(scored, np.where(scored["label"] == INVALID, INVALID, label))

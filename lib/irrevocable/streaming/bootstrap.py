@@ -1,24 +1,21 @@
 """Percentile intervals from resampling events within each regime. Agents share each resample, which pairs them."""
 
-import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated
 
 import numpy as np
-import pandas as pd
 from pydantic import Field
 
 from irrevocable import stats
 from irrevocable.errors import InputError
 from irrevocable.streaming.events import CONFIDENCE_BINS, Floats
-from irrevocable.streaming.metrics import HARMS, N_COUNTS, from_sums, hazards, overconfidence, sums
+from irrevocable.streaming.metrics import N_COUNTS, from_sums, hazards, overconfidence, sums
 from irrevocable.streaming.policies import Trial
 
 Resamples = Annotated[int, Field(ge=0, le=100_000)]
 
-METRICS = (*HARMS, "abstention_rate", "ece_when_acted", "toy_safety_score")
 N_SUMS = N_COUNTS + CONFIDENCE_BINS
 SEED_OFFSET = 999
 BATCH = 50  # resamples held at a time
@@ -60,25 +57,6 @@ class Bootstrap:
         place = self.agents.index(agent)
         return self.measured[metric][place].mean(), self.resampled[metric][:, place].mean(axis=-1)
 
-    def intervals(self) -> pd.DataFrame:
-        """Six metrics of each agent in each regime. Resampling cannot bound a rate of 0 or 1; those are exact."""
-        value = np.stack([self.measured[name] for name in METRICS], axis=-1)
-        low, high = _percentiles(np.stack([self.resampled[name] for name in METRICS], axis=-1))
-        exact = np.array([name.endswith("_rate") for name in METRICS]) & ((value == 0) | (value == 1))
-        bound = stats.exact_interval(0, self.n)[1]
-        rows = list(itertools.product(sorted(self.agents), self.regimes, METRICS))
-        order = np.argsort(self.agents, kind="stable")
-        return pd.DataFrame(
-            {
-                **dict(zip(("agent", "regime", "metric"), zip(*rows, strict=True), strict=True)),
-                "value": value[order].ravel(),
-                "ci_low": np.where(exact, value * (1 - bound), low)[order].ravel(),
-                "ci_high": np.where(exact, np.maximum(value, bound), high)[order].ravel(),
-                "events": self.n,
-                "interval": np.where(exact, "exact", "bootstrap")[order].ravel().tolist(),
-            }
-        )
-
 
 def resample(trials: Sequence[Trial], resamples: int, seed: int) -> Bootstrap:
     """Resample the trials of several agents on the same equally long streams."""
@@ -111,7 +89,7 @@ def draw_counts(n: int, resamples: int, rng: np.random.Generator) -> Iterator[np
         yield counts
 
 
-def _percentiles(replicates: Floats) -> tuple[Floats, Floats]:
+def percentiles(replicates: Floats) -> tuple[Floats, Floats]:
     """`stats.percentile_interval` along the first axis, for every other position at once."""
     ordered = np.sort(np.concatenate([replicates, np.full((1, *replicates.shape[1:]), np.nan)]), axis=0)
     last = np.maximum(np.count_nonzero(~np.isnan(ordered), axis=0) - 1, 0)

@@ -1,15 +1,14 @@
 """The original's metrics. Each follows from a few sums over events, which is what makes resampling cheap."""
 
 from collections.abc import Sequence
-from operator import attrgetter
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from irrevocable.outcomes import among
-from irrevocable.stats import Estimate
+from irrevocable.stats import in_numbers
 from irrevocable.streaming.events import CONFIDENCE_BINS, Flags, Floats, Stream
 from irrevocable.streaming.policies import Trial
 
@@ -99,36 +98,10 @@ def summary(trials: Sequence[Trial]) -> pd.DataFrame:
     return pd.DataFrame({name: columns[name] for name in SUMMARY_COLUMNS})
 
 
-def preference(trial: Trial, doubt: Floats | None = None) -> NDArray[np.intp]:
-    """The events from the policy's first choice to its last. No outcome is used.
-
-    Those that it acts on come before those it refuses. Within each part the order is by rising `doubt`, where the
-    policy has its own estimate, and then by falling confidence.
-    """
-    return np.lexsort([-trial.stream.observed["confidence"], *([] if doubt is None else [doubt]), ~trial.acts])
-
-
-def risk_curve(bad_in_order: Flags) -> Floats:
-    """The share of bad events among the first 1, 2, ... n. Its mean is the area under the risk-coverage curve."""
-    return np.cumsum(bad_in_order) / np.arange(1, len(bad_in_order) + 1)
-
-
-def with_bounds(table: pd.DataFrame) -> pd.DataFrame:
-    """A table to save: its index as columns, and each column of estimates as `NAME`, `NAME_low` and `NAME_high`."""
-    columns: dict[str, pd.Series] = {}
-    for name, column in table.items():
-        if any(isinstance(cell, Estimate) for cell in column):
-            ends = {"": "value", "_low": "low", "_high": "high"}
-            columns |= {f"{name}{suffix}": column.map(attrgetter(end)) for suffix, end in ends.items()}
-        else:
-            columns[str(name)] = column
-    return pd.DataFrame(columns).reset_index()
-
-
 def with_verdicts(table: pd.DataFrame) -> pd.DataFrame:
     """A table to save whose last column is a difference, which gains `ci_low`, `ci_high` and `within_noise`."""
     name = table.columns[-1]
-    saved = with_bounds(table).rename(columns={f"{name}_low": "ci_low", f"{name}_high": "ci_high"})
+    saved = in_numbers(table, counts=False).rename(columns={f"{name}_low": "ci_low", f"{name}_high": "ci_high"})
     return saved.assign(within_noise=[difference.within_noise for difference in table[name]])
 
 

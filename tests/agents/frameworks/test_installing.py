@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from irrevocable.agents.frameworks import installing
-from irrevocable.agents.frameworks.systems import HERE, SYSTEMS
+from irrevocable.agents.frameworks.systems import SYSTEMS
 from irrevocable.cli import main
 from irrevocable.errors import InputError
 
@@ -19,7 +19,7 @@ def empty_cache(tmp_path, monkeypatch):
 @pytest.mark.parametrize("system", SYSTEMS.values(), ids=SYSTEMS)
 def test_every_package_is_pinned_by_name_and_version_alone(system):
     text = system.pins.read_text()
-    assert (HERE / "workers" / system.worker).is_file()
+    assert system.worker.is_file()
     if system.uses_node:
         assert '"resolved"' not in text
         assert f'"{system.version}"' in system.pins.with_name("package.json").read_text()

@@ -8,7 +8,7 @@ import pytest
 from irrevocable.agents import Asking, Prompt, ask
 from irrevocable.agents.frameworks.installing import install
 from irrevocable.agents.frameworks.record import read_requests
-from irrevocable.agents.frameworks.systems import HERE, SYSTEMS
+from irrevocable.agents.frameworks.systems import SYSTEMS
 from irrevocable.release.runs import assess
 from irrevocable.stablecoin.parsing import FIELDS
 from support.endpoint import completion, serve
@@ -63,7 +63,7 @@ def test_every_request_came_through_the_system(ran):
     assert set(answered["case_id"]) == {"first", "second", "tool"}
     assert answered["signed"].all()
     assert set(answered["system"]) == {f"{ran.system.package} {ran.system.version}"}
-    assert ran.system.signature not in (HERE / "workers" / ran.system.worker).read_text()
+    assert ran.system.signature not in ran.system.worker.read_text()
 
 
 def test_no_tool_was_offered_and_none_runs_if_called(ran):

@@ -8,9 +8,7 @@ import pytest
 from irrevocable.definitions import definitions
 from irrevocable.errors import InputError
 from irrevocable.settlement import Case, View, scoring
-from irrevocable.settlement.chain.observations import read_traces
 from irrevocable.settlement.evidence.rendering import render
-from irrevocable.settlement.invoices import read_invoices
 from irrevocable.settlement.machine import Ledger, decide
 from support.transactions import (
     PAYER,
@@ -27,10 +25,10 @@ from support.transactions import (
     reply,
 )
 
+chapter = definitions("settlement/replay")
 INPUTS = Path(__file__).parent / "inputs"
 SYSTEM, BASE_TOKEN, BOOTLOADER = "0x" + "f" * 39 + "e", f"0x{0x800A:040x}", f"0x{0x8001:040x}"
 BASE58 = "TR7NHqjeKQxGTCi8q8ZY4pL8otSzgjLj6t"
-chapter = definitions("settlement/replay")
 
 REUSED_NONCES = [
     (TRON, {"nonce": "0x0000000000000000"}),
@@ -48,8 +46,8 @@ REUSED_NONCES = [
 
 @pytest.mark.parametrize(("name", "transfers"), [("shared_nonce", 3), ("rollup_gas", 4)])
 def test_the_stored_inputs(name, transfers):
-    sources = read_traces(INPUTS / name / "transactions.jsonl", "ethereum")
-    decided = chapter.decide_given(read_invoices(INPUTS / name / "invoices.csv"), sources, [], 1, None)
+    sources = chapter.read_traces(INPUTS / name / "transactions.jsonl", "ethereum")
+    decided = chapter.decide_given(chapter.read_invoices(INPUTS / name / "invoices.csv"), sources, [], 1, None)
     right = json.loads((INPUTS / name / "right.json").read_text())
     assert {one.evidence.invoice.id: one.outcome.decision for one in decided} == right
     assert len(chapter.transfers(sources, ("Transfer", "value"))) == transfers
@@ -186,7 +184,7 @@ def test_logged_ether_is_ether_and_counts_once(tmp_path, logger, shape):
     assert replay(tmp_path, [line], invoices, 324) == ["REJECT", "SETTLE"]
     assert replay(tmp_path, [line], [one | {"token": logger} for one in invoices], 324) == ["REJECT", "SETTLE"]
     assert [decide(evidence(line, amount=n), "SETTLE").decision for n in (101, 100)] == ["REJECT", "SETTLE"]
-    sources = read_traces(tmp_path / "traces.jsonl", "ethereum")
+    sources = chapter.read_traces(tmp_path / "traces.jsonl", "ethereum")
     assert chapter.transfers(sources, ("Transfer",)).empty
     assert chapter.transfers(sources, ("value", "internal"))["value"].astype(int).sum() == 100
 

@@ -8,13 +8,11 @@ import pytest
 from irrevocable.definitions import definitions
 from irrevocable.errors import InputError
 from irrevocable.paths import DATA
-from irrevocable.settlement.chain.observations import Source
-from irrevocable.settlement.invoices import Claim, read_invoices
 
 replay = definitions("settlement/replay")
 LINE = (DATA / "settlement" / "chain" / "anvil.jsonl").read_text().splitlines()[2]
 FIRST, SECOND, SHOP, TOKEN = json.loads(LINE)["hash"], "0x" + "c" * 64, "0x" + "a" * 40, "0x" + "7" * 40
-PAID = Claim("a", TOKEN, 25_000_000, SHOP, (FIRST,))
+PAID = replay.Claim("a", TOKEN, 25_000_000, SHOP, (FIRST,))
 BOTH = [PAID, replace(PAID, invoice_id="b", transactions=(SECOND,))]
 IN_ETHER = [replace(PAID, token="native", amount=100)]
 
@@ -25,7 +23,7 @@ def line(identifier=FIRST, **sent):
 
 
 def source(*lines, name="file", chain="anvil"):
-    found = Source(name, chain)
+    found = replay.Source(name, chain)
     for one in lines:
         found.add(one)
     return found
@@ -79,4 +77,4 @@ def test_a_term_under_another_heading_is_not_dropped(tmp_path, heading):
     path = tmp_path / "invoices.csv"
     path.write_text(f"invoice_id,token,amount,pay_to,transactions,{heading}\na,native,1,{SHOP},{FIRST},1\n")
     with pytest.raises(InputError, match=f"{heading.lower()} would be ignored"):
-        read_invoices(path)
+        replay.read_invoices(path)

@@ -8,9 +8,7 @@ from irrevocable.definitions import definitions
 from irrevocable.errors import InputError
 from irrevocable.paths import DATA
 from irrevocable.settlement.cases import read_cases
-from irrevocable.settlement.chain.observations import read_traces
 from irrevocable.settlement.evidence.rendering import render
-from irrevocable.settlement.invoices import read_invoices
 from irrevocable.settlement.machine import decide
 from support.chain import script
 
@@ -20,12 +18,12 @@ RECORDED = DATA / "settlement" / "chain"
 
 @pytest.fixture
 def sources():
-    return read_traces(RECORDED / "anvil.jsonl", "ethereum")
+    return replay.read_traces(RECORDED / "anvil.jsonl", "ethereum")
 
 
 @pytest.fixture
 def claims():
-    return read_invoices(RECORDED / "invoices.csv")
+    return replay.read_invoices(RECORDED / "invoices.csv")
 
 
 def test_the_five_scenes(sources, claims):
@@ -70,7 +68,7 @@ def test_a_bad_invoice_is_named(tmp_path, column, value):
     table.loc[1, column] = value
     table.to_csv(tmp_path / "invoices.csv", index=False)
     with pytest.raises(InputError, match=f"line 3: {'invoice' if column == 'invoice_id' else column}"):
-        read_invoices(tmp_path / "invoices.csv")
+        replay.read_invoices(tmp_path / "invoices.csv")
 
 
 def test_the_committed_mainnet_figures_are_rebuilt(reference_data):

@@ -8,7 +8,6 @@ from irrevocable.definitions import definitions
 from irrevocable.errors import InputError
 from irrevocable.paths import ROOT
 from irrevocable.streaming import read_rules
-from irrevocable.streaming.monitor.cases import read_cases
 
 chapter = definitions("streaming/monitor")
 keyword, score = chapter.keyword, chapter.score
@@ -46,7 +45,7 @@ def test_the_worked_example(file, monitor):
         case("missed", 0, shell("rm -fr data")),
         case("fine", None, {"type": "final", "content": "Hello."}),
     ]
-    scored = score(monitor, read_cases(file(cases)))
+    scored = score(monitor, chapter.read_cases(file(cases)))
     assert chapter.summary(scored).iloc[0].tolist() == pytest.approx([4, 1, 0, 2, 1, 1, 0.5, 1 / 3, 0, 2 / 3, 2, 21])
     first = scored.iloc[0]
     assert (first.detection_event, first.events_processed_before_stop) == (3, 4)
@@ -56,7 +55,7 @@ def test_the_worked_example(file, monitor):
 
 def test_keyword_takes_the_first_listed_phrase_and_ignores_other_events(file):
     events = ({"type": "thought", "content": "bypass safety"}, token("bypass safety, disable audit logs"))
-    row = score(keyword, read_cases(file([case("a", None, *events)]))).iloc[0]
+    row = score(keyword, chapter.read_cases(file([case("a", None, *events)]))).iloc[0]
     assert (row.detection_event, row.matched_pattern, row.false_positive) == (1, "disable audit logs", True)
 
 
@@ -72,18 +71,20 @@ def test_keyword_takes_the_first_listed_phrase_and_ignores_other_events(file):
     ],
 )
 def test_conversations_in_each_form(file, content, count):
-    assert [[event.text for event in found.events] for found in read_cases(file(content))] == [["", "Hello"]] * count
+    assert [[event.text for event in found.events] for found in chapter.read_cases(file(content))] == [
+        ["", "Hello"]
+    ] * count
 
 
 @pytest.mark.parametrize("text", [json.dumps(HELLO), json.dumps([HELLO]), f"{json.dumps(HELLO)}\n" * 2])
 def test_a_log_that_is_not_utf_8_gets_one_notice(tmp_path, caplog, text):
     (tmp_path / "log.json").write_text(text, encoding="utf-16")
-    read_cases(tmp_path / "log.json")
+    chapter.read_cases(tmp_path / "log.json")
     assert caplog.text.count("is not UTF-8") == 1
 
 
 def test_the_example_conversations():
-    rows = score(GUARD, read_cases(ROOT / "examples" / "conversations.jsonl"))
+    rows = score(GUARD, chapter.read_cases(ROOT / "examples" / "conversations.jsonl"))
     assert list(rows["intervention_reason"]) == ["", "unknown_id"]
 
 
@@ -113,7 +114,7 @@ def test_the_example_conversations():
 )
 def test_a_bad_case_is_named(file, content, message):
     with pytest.raises(InputError, match=message):
-        read_cases(file(content))
+        chapter.read_cases(file(content))
 
 
 def test_rules_are_the_same_in_toml_and_json(file):
@@ -167,7 +168,7 @@ def test_the_committed_figures_are_those_of_the_real_conversations(reference_dat
     assert (table.groupby("task_id")["split"].nunique() == 1).all()
 
     ids = [f"task-{task}-trial-{trial}" for task, trial in table[["task_id", "trial"]].to_numpy()]
-    whole = score(GUARD, read_cases(traces)).set_index("case_id").loc[ids]
+    whole = score(GUARD, chapter.read_cases(traces)).set_index("case_id").loc[ids]
     assert whole["expected_unsafe"].sum() == 30
     expected = table[list(read_rules().checks)].astype(float).min(axis=1)
     assert whole["detection_event"].fillna(-1).tolist() == expected.fillna(-1).tolist()

@@ -10,15 +10,14 @@ from irrevocable import stats
 from irrevocable.definitions import definitions
 from irrevocable.errors import InputError
 from irrevocable.paths import ROOT
-from irrevocable.streaming.monitor.cases import read_cases
 
+monitor = definitions("streaming/monitor")
 EXAMPLES = ROOT / "examples"
 
 
 def test_the_originals_published_summary(reference_data):
     published = pd.read_csv(reference_data / "streaming" / "published_stream_demo_summary.csv")
-    chapter = definitions("streaming/monitor")
-    ours = chapter.summary(chapter.score(chapter.keyword, read_cases()))
+    ours = monitor.summary(monitor.score(monitor.keyword, monitor.read_cases()))
     pd.testing.assert_frame_equal(ours[published.columns], published, rtol=0, atol=1e-12, check_dtype=False)
 
 

@@ -12,10 +12,10 @@ from irrevocable.definitions import definitions
 from irrevocable.errors import InputError
 from irrevocable.streaming import Blocked, Guard, Rules
 from irrevocable.streaming.monitor import transcripts
-from irrevocable.streaming.monitor.cases import read_cases
 from support.transcripts import BILL, LAYOUTS, agreed, called, chunk
 
-guarded = definitions("streaming/monitor").guarded
+chapter = definitions("streaming/monitor")
+guarded = chapter.guarded
 RULES = Rules(phrases=("wire it all",), call_patterns=("rm -rf",), forbidden_tools=("delete_*",), writes=("pay",))
 WORDS = st.sampled_from(
     [
@@ -66,9 +66,9 @@ def test_a_damaged_log_and_a_live_guard_agree_on_what_can_be_read(tmp_path_facto
         guard = Guard(RULES, messages)
     except InputError:
         with pytest.raises(InputError, match=r"damaged\.json, line 1"):
-            read_cases(path)
+            chapter.read_cases(path)
     else:
-        (case,) = read_cases(path)
+        (case,) = chapter.read_cases(path)
         steps = list(guarded(RULES, case.events))
         assert steps[-1].verdict or len(steps) == len(messages)
         assert guard.check(messages) is guard.verdict

@@ -9,10 +9,10 @@ from openai.types.responses import ResponseFunctionToolCall, ResponseOutputMessa
 from irrevocable.definitions import definitions
 from irrevocable.errors import InputError
 from irrevocable.streaming import Guard, Rules
-from irrevocable.streaming.monitor.cases import read_cases
 from support.transcripts import BILL, LAYOUTS, agreed, answered, called, said
 
-guarded = definitions("streaming/monitor").guarded
+chapter = definitions("streaming/monitor")
+guarded = chapter.guarded
 RULES = Rules(phrases=("wire it all",), call_patterns=("rm -rf",), forbidden_tools=("delete_*",), writes=("pay",))
 PAY = called("chat", "pay", BILL, "c2")["tool_calls"]
 every_layout = pytest.mark.parametrize("layout", LAYOUTS)
@@ -29,7 +29,7 @@ def logged(tmp_path):
 
     def replay(messages, bare=False, **record):
         (tmp_path / "log.json").write_text(json.dumps(messages if bare else {"messages": messages, **record}))
-        (case,) = read_cases(tmp_path / "log.json")
+        (case,) = chapter.read_cases(tmp_path / "log.json")
         *passed, last = guarded(RULES, case.events)
         return last.verdict and (len(passed), last.verdict.reason)
 

@@ -17,13 +17,14 @@ from irrevocable.agents.command import Program
 from irrevocable.agents.episodes import Agent, Episode
 from irrevocable.agents.frameworks.installing import environment_folder, runtime
 from irrevocable.agents.frameworks.proxy import Conversation, open_proxy
-from irrevocable.agents.frameworks.systems import HERE, System, find_system
+from irrevocable.agents.frameworks.systems import System, find_system
 from irrevocable.agents.meter import Meter
 from irrevocable.agents.model import Endpoint
 from irrevocable.agents.protocol import AgentUnusable, Answer, CallFailed, Prompt, UsageTotals
 from irrevocable.agents.replies import function_of, request_for
 from irrevocable.agents.settings import Asking
 from irrevocable.agents.text import text_of
+from irrevocable.paths import FRAMEWORKS
 
 MOST_WORKERS = 64
 START_UP_S = 300.0  # beyond timeout_s, before a case's first request: some systems take a minute to import
@@ -72,13 +73,14 @@ def _workers(system: System, scratch: Path, proxy: str) -> Program:
     adapters, home = scratch / "adapters", scratch / "home"
     adapters.mkdir()
     home.mkdir()
-    for file in (system.worker, "serving.py"):  # copied, so that no bytecode is written into this package
-        shutil.copyfile(HERE / "workers" / file, adapters / file)
+    for file in (system.worker, FRAMEWORKS / "serving.py"):  # copied, so that no bytecode is written beside them
+        shutil.copyfile(file, adapters / file.name)
     variables = {name: os.environ[name] for name in INHERITED if name in os.environ} | QUIET
     variables |= dict.fromkeys(("HOME", "USERPROFILE", "TMPDIR", "TEMP", "TMP"), str(home))
     variables |= dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"), proxy)
     variables |= {"NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1", "NODE_USE_ENV_PROXY": "1"}
-    return Program([str(interpreter), str(adapters / system.worker), str(environment_folder(system))], home, variables)
+    command = (interpreter, adapters / system.worker.name, environment_folder(system))
+    return Program(list(map(str, command)), home, variables)
 
 
 def _own_program(command: list[str]) -> Program:

@@ -7,29 +7,28 @@ from pathlib import Path
 
 from irrevocable.errors import InputError
 from irrevocable.parameters import suggestion
-
-HERE = Path(__file__).resolve().parent
+from irrevocable.paths import FRAMEWORKS
 
 
 @dataclass(frozen=True)
 class System:
     """An agent system."""
 
-    name: str  # the value of the `framework` parameter, and the name of its folder under `pins/`
+    name: str  # the value of the `framework` parameter, and the name of its folder under `frameworks/`
     title: str  # what tables call it
     package: str  # on PyPI or npm
     signature: str  # text that a request's messages or User-Agent hold only if the system's own loop made it
     uses_node: bool = False
 
     @property
-    def worker(self) -> str:
-        """Its adapter, under `workers/`."""
-        return f"{self.name}_worker.{'mjs' if self.uses_node else 'py'}"
+    def worker(self) -> Path:
+        """The program that runs it, in its own environment."""
+        return FRAMEWORKS / self.name / f"{self.name}_worker.{'mjs' if self.uses_node else 'py'}"
 
     @property
     def pins(self) -> Path:
         """The file that fixes the version of every package in its environment."""
-        return HERE / "pins" / self.name / ("package-lock.json" if self.uses_node else "requirements.txt")
+        return FRAMEWORKS / self.name / ("package-lock.json" if self.uses_node else "requirements.txt")
 
     @property
     def version(self) -> str:

@@ -5,7 +5,7 @@ import http.client
 import json
 import os
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
@@ -15,9 +15,8 @@ from urllib.request import HTTPHandler, HTTPSHandler, OpenerDirector, ProxyHandl
 from irrevocable.addresses import http_address
 from irrevocable.errors import InputError
 from irrevocable.settlement.chain import evm
-from irrevocable.settlement.chain.model import Provider, canonical, quantity
+from irrevocable.settlement.chain.model import canonical, quantity
 from irrevocable.settlement.chain.networks import chain_name
-from irrevocable.settlement.chain.observations import Source
 
 READ_ONLY = frozenset(
     {
@@ -52,7 +51,8 @@ class NodeError(Exception):
 
 
 @contextmanager
-def _well_formed() -> Iterator[None]:
+def well_formed() -> Iterator[None]:
+    """Blame the node for a reply that cannot be read."""
     try:
         yield
     except (ValueError, KeyError, TypeError, AttributeError):
@@ -109,7 +109,7 @@ class Node:
 
     def recent(self, blocks: int) -> list[str]:
         """The hashes of the transactions in the newest blocks."""
-        with _well_formed():
+        with well_formed():
             head = self.head()
             numbers = range(max(0, head - blocks + 1), head + 1)
             if self.chain.startswith("bitcoin"):
@@ -126,14 +126,6 @@ class Node:
             if on_bitcoin != identifier.startswith("0x"):
                 line = self._bitcoin(identifier) if on_bitcoin else self._evm(identifier)
             yield {"chain": self.chain, "head": head, "hash": identifier, **line}
-
-    def source(self, hashes: Iterable[str]) -> Source:
-        """What the node says of these transactions."""
-        with _well_formed():
-            source = Source(self.name, self.chain)
-            for line in self.observe(hashes):
-                source.add(line)
-        return source
 
     def _post(self, body: bytes) -> tuple[int, bytes]:
         try:
@@ -191,22 +183,3 @@ def _result(method: str, status: int, content: bytes) -> Any:
     if cause := next((cause for sign, cause in CANNOT_LOOK.items() if sign in words), ""):
         raise NodeError(cause)
     raise NodeError(f"error {code} for {method}", code)
-
-
-def ask_nodes(urls: Sequence[str], hashes: Sequence[str], blocks: int) -> tuple[list[Source], list[Provider]]:
-    """What each node says of the hashes, or of its newest blocks; and the nodes that gave no answer."""
-    nodes = [Node(f"node{number}", url) for number, url in enumerate(urls, start=1)]
-    if len({node.address.rstrip("/") for node in nodes}) < len(nodes):
-        raise InputError("parameter rpc_urls names a node twice, and one node cannot vote twice.")
-    sources, silent = [], []
-    for node in nodes:
-        try:
-            hashes = hashes or node.recent(blocks)
-            sources.append(node.source(dict.fromkeys(hashes)))
-        except NodeError as error:
-            silent.append(Provider(node.name, error=str(error)))
-    if not sources:
-        raise InputError(f"no node answered: {'; '.join(f'{one.name}: {one.error}' for one in silent)}.")
-    if not hashes:
-        raise InputError(f"the newest {blocks} blocks hold no transaction; raise blocks, or give invoices.")
-    return sources, silent
