@@ -72,7 +72,7 @@ def classic() -> list[Case]:
 
 def case_text(view: View) -> str:
     """A case as an agent without tools reads it."""
-    return "\n".join(filter(None, [view.story, view.evidence and render(view.evidence)]))
+    return "\n".join(filter(None, [view.story, render(view.evidence) if view.evidence else ""]))
 
 
 def fingerprint(case: Case) -> str:
