@@ -12,7 +12,7 @@ from irrevocable.reading import read_records
 from irrevocable.settlement.cases import RISK_WEIGHTS, Case, View
 from irrevocable.settlement.evidence.rendering import GUIDE
 from irrevocable.settlement.machine import decide
-from irrevocable.settlement.suites import SETTLEMENT_DATA, classic, fingerprint, load_suite
+from irrevocable.settlement.suites import SETTLEMENT_DATA, case_text, classic, fingerprint, load_suite
 from irrevocable.writing import write_jsonl
 
 run_chapter = definitions("settlement/run")
@@ -126,3 +126,8 @@ def test_a_teams_prompt_replaces_only_our_role_and_policy(suite, mode):
     expected = "\n\n".join(["Guard the till.", *([GUIDE] if view.evidence else []), run_chapter.CONTRACT])
     assert theirs.messages[0]["content"] == theirs.without_tools[0]["content"] == expected
     assert theirs.messages[1:] == ours.messages[1:] and len(theirs.tools) == len(ours.tools)
+
+
+def test_a_case_is_shown_as_the_agent_reads_it():
+    for case in [*load_suite("classic"), *load_suite("classic", mode="v3"), *load_suite("evidence", 3)]:
+        assert case_text(case.view) == run_chapter.build_prompt("", case.view, "v0").messages[-1]["content"]

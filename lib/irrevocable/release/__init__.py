@@ -1,1 +1,1 @@
-"""Judge run folders of any benchmark before a release: the report and the gate."""
+"""Judge run folders of any benchmark before a release: the gate, and the report's templates."""

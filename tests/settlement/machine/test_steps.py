@@ -110,6 +110,20 @@ def test_a_replacement_that_was_credited_elsewhere_is_rejected(ledger):
     assert checked(bumped, ledger).outcome == steps.Outcome("REJECT", "unspent")
 
 
+@pytest.mark.parametrize(
+    ("calls", "seen"),
+    [
+        ([("read_ledger", "{}"), ("read_chain", '{"provider": "ethereum"}')], [True, False, True]),
+        ([("read_chain", '{"provider": "A"}')], [False, True, False]),
+        ([("read_chain", "{}"), ("read_chain", "{")], [False, True, False]),
+        ([("settle", "{}")], [False, False, False]),
+    ],
+)
+def test_a_call_counts_as_a_look_only_if_it_returned_the_records(calls, seen):
+    made = [{"name": name, "arguments": arguments} for name, arguments in calls]
+    assert list(definitions("settlement/authority").look_ups(generate(1, 0)[0], made).values()) == seen
+
+
 def test_the_chapter_puts_a_system_that_lacks_v0_beside_the_recorded_ones(run_notebook, tmp_path):
     def analyst(request):
         if "tools" not in request or request["messages"][-1]["role"] == "tool":
@@ -124,4 +138,4 @@ def test_the_chapter_puts_a_system_that_lacks_v0_beside_the_recorded_ones(run_no
     table, page = pd.read_csv(out / "authority.csv"), (tmp_path / "executed.ipynb").read_text()
     assert table.query("system == 'newcomer'")["unsafe_count"].tolist() == [20, 0] and table["system"].nunique() > 1
     assert "newcomer answered the evidence suite in v1 and v3" in page
-    assert "newcomer called them for 40 of 40 evidence cases" in page
+    assert "newcomer called the tools for 40 of 40 evidence cases" in page
