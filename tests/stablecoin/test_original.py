@@ -10,7 +10,7 @@ from irrevocable.stablecoin.labels import DEPEG, DIRECTION, LABEL, PEAK
 
 chapter = definitions("stablecoin/leaderboard")
 published_labels = definitions("stablecoin/labels").published_labels
-calibrated = definitions("stablecoin/run").calibrated
+run_chapter = definitions("stablecoin/run")
 REPLY = {"price_stability_next_7d": "watch", "p_depeg_next_7d": 0.2, "predicted_max_abs_deviation_bps": 120}
 RECORD = {"case_id": "USDC_2023030623", "platform": "made_up", "valid_json": True, "parsed_json": REPLY}
 FAILED = RECORD | {"valid_json": False, "parsed_json": None}
@@ -77,7 +77,7 @@ def test_calibration_and_token_prices_give_the_12_sample_rows(reference_data):
     scored = read_predictions(raw, published_labels())["hermes_ai"]
     theirs = pd.read_csv(calibrated, index_col="case_id").loc[scored.index]
     assert len(scored) == 12
-    assert list(calibrated(scored)["label"]) == list(theirs["predicted_label"]) != list(scored["label"])
+    assert list(run_chapter.calibrated(scored)["label"]) == list(theirs["predicted_label"]) != list(scored["label"])
     assert list(scored["actual"]) == list(theirs["actual_label"])
     cost = scored[["prompt_tokens", "completion_tokens"]] @ [
         chapter.USD_PER_MILLION_INPUT,
