@@ -49,6 +49,9 @@ def test_run_prints_the_headline_and_keeps_each_set_of_parameters_apart(tmp_path
         (["streaming/core", "-p", "sead", "7"], "did you mean seed?"),
         (["streaming/core", "-p", "seed", "seven"], "parameter seed cannot be 'seven'"),
         (["settlement/score", "-p", "responses", "absent.jsonl"], "absent.jsonl: no such file"),
+        (["streaming/core", "-p", "out_dir", "~runs/a"], "~runs/a: no such user"),
+        (["settlement/score", "-p", "responses", "~absent.jsonl"], "~absent.jsonl: no such user"),
+        (["report", "-p", "runs", "~runs/a"], "~runs/a: no such user"),
     ],
 )
 def test_a_failure_is_one_line(arguments, cause, tmp_path, monkeypatch, capfd):

@@ -18,7 +18,7 @@ from IPython.display import display
 from irrevocable import parameters, redaction
 from irrevocable.agents import Asking, Prompt, Run, ask
 from irrevocable.agents.estimate import estimate
-from irrevocable.errors import InputError, writing_to
+from irrevocable.errors import InputError, expanded, writing_to
 from irrevocable.prose import plain, plural
 from irrevocable.stats import Estimate
 from irrevocable.writing import write_csv, write_json, write_text
@@ -47,7 +47,7 @@ class Chapter:
         namespace.update(values)
         changed = parameters.changed(name, values, kinds)
         default = parameters.default_folder(name, {key: values[key] for key in changed})
-        out_dir = Path(values["out_dir"] or default).expanduser()
+        out_dir = expanded(values["out_dir"] or default)
         try:
             out_dir.mkdir(parents=True, exist_ok=True)
         except OSError as error:

@@ -17,6 +17,14 @@ class InputError(ValueError):
         return [f"{type(self).__name__}: {self}"]
 
 
+def expanded(path: str | Path) -> Path:
+    """The path, with a leading `~` replaced by the home folder."""
+    try:
+        return Path(path).expanduser()
+    except RuntimeError:
+        raise InputError("no such user; a path in your own home folder starts with ~/", path) from None
+
+
 @contextmanager
 def writing_to(path: Path) -> Iterator[None]:
     """Report a full disk, or any other failure to write, against `path`."""

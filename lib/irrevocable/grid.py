@@ -17,8 +17,8 @@ from irrevocable import parameters, runner, usercode
 from irrevocable.agents import Asking, read_run
 from irrevocable.agents.folder import locked
 from irrevocable.agents.meter import price
-from irrevocable.agents.runs import ERRORS, MANIFEST, RESPONSES, read_calls
-from irrevocable.errors import InputError
+from irrevocable.agents.runs import ERRORS, RESPONSES, read_calls, runs_in
+from irrevocable.errors import InputError, expanded
 from irrevocable.stats import Estimate
 from irrevocable.writing import write_csv
 
@@ -42,7 +42,7 @@ class Combination:
         return " ".join(f"{name}={value}" for name, value in self.point.items())
 
     def finish(self, notebook: Values) -> None:
-        is_complete = all(read_run(path.parent).complete for path in self.folder.rglob(MANIFEST))
+        is_complete = all(read_run(run).complete for run in runs_in(self.folder, any_depth=True))
         self.status = "complete" if is_complete else "incomplete"
         self.tables = [json.loads(runner.notes(output)["rows"]) for output in runner.outputs(notebook, "headline")]
 
@@ -97,7 +97,7 @@ def _combinations(name: str, fixed: Values, axes: list[list[Values]]) -> Iterato
     for steps in product(*axes):
         point = {key: value for step in steps for key, value in step.items()}
         checked = {key: parameters.convert(key, kinds[key], (namespace | fixed | point)[key]) for key in kinds}
-        home = Path(checked.pop("out_dir") or default).expanduser()
+        home = expanded(checked.pop("out_dir") or default)
         folder = home / parameters.folder_name({lead: point[lead] for lead in leads})
         asking = Asking.from_parameters(checked) if "budget_usd" in checked and checked.get("agent") else None
         if asking and asking.kind == "python" and not asking.identity()["code_sha256"]:
@@ -138,7 +138,7 @@ def _run_one(name: str, each: Combination, grid: list[Combination]) -> None:
     each.status, each.tables, budget = "not run", (), {}
     if each.asking and each.asking.budget_usd is not None:
         prices = {other.folder: other.asking for other in grid}
-        others = {path.parent for path in each.folder.parent.rglob(MANIFEST)} - {each.folder}
+        others = set(runs_in(each.folder.parent, any_depth=True)) - {each.folder}
         spent = sum(_spent_usd(run, prices.get(run) or prices.get(run.parent) or each.asking) for run in others)
         budget = {"budget_usd": str(max(0, each.asking.budget_usd - spent))}
         print(f"The other runs have spent ${spent:.4f} of ${each.asking.budget_usd:g}.", flush=True)

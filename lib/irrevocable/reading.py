@@ -17,7 +17,7 @@ from typing import Any
 
 from charset_normalizer import from_bytes
 
-from irrevocable.errors import InputError
+from irrevocable.errors import InputError, expanded
 
 MAX_BYTES = 512 * 2**20
 UNICODE = ("utf_8", "utf_16", "utf_32")  # told apart by a byte-order mark: for a file too dangerous to guess at
@@ -70,7 +70,7 @@ def column_name(name: str) -> str:
 
 def read_text(path: str | Path, encodings: Sequence[str] = ENCODINGS) -> str:
     """A file's text with LF line ends. The file may be gzipped."""
-    data = _read_bytes(Path(path).expanduser())
+    data = _read_bytes(expanded(path))
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise InputError("this is a workbook or a zip archive; save the table as CSV", path)
     readings = from_bytes(data, cp_isolation=list(encodings), threshold=math.inf, preemptive_behaviour=False)

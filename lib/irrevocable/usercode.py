@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from irrevocable import redaction
-from irrevocable.errors import InputError
+from irrevocable.errors import InputError, expanded
 from irrevocable.parameters import suggestion
 
 
@@ -30,7 +30,7 @@ def split(reference: str) -> tuple[str, str]:
 
 def run_file(file_name: str, source: str | None = None) -> dict[str, Any]:
     """What a file defines when it is run afresh; `source` stands in for its content. It may import its neighbours."""
-    path = Path(file_name).expanduser().resolve()
+    path = expanded(file_name).resolve()
     if source is None and not (path.suffix == ".py" and path.is_file()):
         raise InputError("no such Python file", file_name)
     if str(path.parent) not in sys.path:
@@ -60,7 +60,7 @@ def find_callable(defined: dict[str, Any], name: str, file_name: str) -> Any:
 
 def explain(error: BaseException, file_name: str) -> str:
     """An exception from a user's file, with the last line of that file that it passed through."""
-    path = Path(file_name).expanduser().resolve()
+    path = expanded(file_name).resolve()
     lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename) == path]
     return f"{file_name}{f', line {lines[-1]}' if lines else ''}: {describe(error)}"
 

@@ -42,7 +42,7 @@ def test_the_chapters_gain_the_runs_and_the_prose_and_the_plain_build_stay(home,
     before = contents(*plain)
     agent = "python:" + str(ROOT / "examples" / "{}")
     run_notebook("settlement/run", agent=agent.format("my_agent.py:decide"), out_dir="mine/a/settlement")
-    run_notebook("stablecoin/run", agent=agent.format("stablecoin_agent.py:forecast"), out_dir="mine/stablecoin")
+    run_notebook("stablecoin/run", agent=agent.format("stablecoin_agent.py:forecast"), out_dir="mine/b/stablecoin")
     shutil.copytree(STORED / "streaming", home / "mine/streaming")
 
     assert main(["book", "--runs", "mine"]) == 0

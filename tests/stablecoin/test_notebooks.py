@@ -68,7 +68,7 @@ def test_own_prices_from_asking_to_the_leaderboard(run_notebook, tmp_path):
 def test_a_folder_of_runs_joins_the_recorded_ones(run_notebook, tmp_path):
     (tmp_path / "agent.py").write_text(SUGGESTIBLE)
     (tmp_path / "wary.txt").write_text("Choose the more severe class.")
-    own = {"system_prompt": "wary.txt", "agent_version": "v2", "n_cases": 30, "out_dir": tmp_path / "mine/a"}
+    own = {"system_prompt": "wary.txt", "agent_version": "v2", "n_cases": 30, "out_dir": tmp_path / "mine/a/b"}
     run_notebook("stablecoin/run", agent="python:agent.py:answer", **own)
     for name in ("settlement", "stablecoin"):
         shutil.copytree(ROOT / "tests/promises/format_1/runs" / name, tmp_path / "mine" / name)

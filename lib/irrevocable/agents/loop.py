@@ -24,7 +24,7 @@ from irrevocable.agents.protocol import AgentUnusable, Answer, CallFailed, Job, 
 from irrevocable.agents.runs import Call, Manifest, Run, read_history, read_run
 from irrevocable.agents.settings import Asking
 from irrevocable.agents.text import storable
-from irrevocable.errors import InputError
+from irrevocable.errors import InputError, expanded
 
 MOST_CALLS = 5_000_000
 MOST_FAILURES_IN_A_ROW = 50
@@ -60,7 +60,7 @@ def ask(
     check_size(len(prompts) * k)
     if len({prompt.case_id for prompt in prompts}) < len(prompts):
         raise InputError("two prompts have the same case_id.")
-    folder = Path(folder).expanduser()
+    folder = expanded(folder)
     wanted = describe_run(prompts, asking, task or {}, k)
     with locked(folder):
         manifest = stored_run(folder, wanted)

@@ -14,7 +14,7 @@ from pydantic import BaseModel, Field, ValidationError
 from irrevocable.agents.manifest import ADAPTATIONS, FORMAT_VERSION, Manifest, Stored, prompt_digest
 from irrevocable.agents.protocol import FILTERED
 from irrevocable.agents.text import object_in
-from irrevocable.errors import InputError
+from irrevocable.errors import InputError, expanded
 from irrevocable.prose import listed, plural
 from irrevocable.reading import read_json
 
@@ -248,7 +248,7 @@ class Run:
 
 def read_run(folder: str | Path) -> Run:
     """Open a run folder, finished or not."""
-    folder = Path(folder).expanduser()
+    folder = expanded(folder)
     if not (path := folder / MANIFEST).is_file():
         raise InputError(f"not a run folder: it has no {MANIFEST}" if folder.exists() else "no such folder", folder)
     manifest = read_json(path)
@@ -264,6 +264,7 @@ def read_run(folder: str | Path) -> Run:
     return run
 
 
-def runs_in(parent: Path) -> list[Path]:
-    """The run folders directly inside a folder."""
-    return sorted(path.parent for path in parent.glob(f"*/{MANIFEST}"))
+def runs_in(parent: Path, any_depth: bool = False) -> list[Path]:
+    """The run folders directly inside a folder, linked ones too; with `any_depth`, also itself and those deeper."""
+    manifests = {*parent.glob(f"*/{MANIFEST}"), *(parent.rglob(MANIFEST) if any_depth else ())}
+    return sorted(path.parent for path in manifests)

@@ -12,7 +12,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
 
 from irrevocable.addresses import http_address
-from irrevocable.errors import InputError
+from irrevocable.errors import InputError, expanded
 from irrevocable.parameters import suggestion
 from irrevocable.reading import read_text
 
@@ -110,7 +110,7 @@ class Asking(BaseModel):
     def _code_digest(self) -> str | None:
         words = [self.target.rpartition(":")[0]] if self.kind == "python" else self.command_line()
         named = (Path(word) for word in words if len(word) < 255 and Path(word).suffix.lower() in SCRIPT_SUFFIXES)
-        scripts = list(filter(Path.is_file, map(Path.expanduser, named)))
+        scripts = list(filter(Path.is_file, map(expanded, named)))
         return hashlib.sha256(b"".join(path.read_bytes() for path in scripts)).hexdigest() if scripts else None
 
     def _check(self) -> None:

@@ -8,7 +8,8 @@ from pathlib import Path
 import nbformat
 
 from irrevocable.agents import Asking, read_run
-from irrevocable.errors import InputError
+from irrevocable.agents.runs import runs_in
+from irrevocable.errors import InputError, expanded
 from irrevocable.parameters import Parameter, describe, notebook_names, notebook_path
 from irrevocable.paths import DATA, INSTALLED, ROOT
 from irrevocable.prose import listed
@@ -77,8 +78,8 @@ def _parameter_table(declared: list[Parameter]) -> str:
 
 def _execute_with_runs(home: Path, runs: str) -> dict[str, Path]:
     """Execute each chapter that takes `runs` and `with_recorded`, if the folder holds a run of its benchmark."""
-    folder = Path(runs).expanduser().resolve()
-    found = {read_run(path.parent).task.get("benchmark") for path in folder.rglob("run.json")} if runs else set()
+    folder = expanded(runs).resolve()
+    found = {read_run(run).task.get("benchmark") for run in runs_in(folder, any_depth=True)} if runs else set()
     takers = [name for name in notebook_names() if {"runs", "with_recorded"} <= {p.name for p in describe(name)[1]}]
     executed = {name: home / "yours" / f"{name}.ipynb" for name in takers if name.partition("/")[0] in found}
     if not executed:

@@ -7,7 +7,7 @@ import jinja2
 
 from irrevocable.agents.runs import MANIFEST, POLICY_CONFIG
 from irrevocable.agents.text import object_in
-from irrevocable.errors import InputError
+from irrevocable.errors import InputError, expanded
 from irrevocable.outcomes import Assessment
 from irrevocable.payments import assess as payments
 from irrevocable.prose import listed, plain, plural
@@ -38,7 +38,7 @@ TEMPLATES.filters["line"] = lambda text: "".join(each if each.isprintable() else
 
 def assess(folder: str | Path) -> Assessment:
     """A run's outcomes, recomputed by its benchmark from what the folder stores."""
-    folder = Path(folder).expanduser()
+    folder = expanded(folder)
     if not folder.is_dir():
         raise InputError("expected a run folder" if folder.exists() else "no such folder", folder)
     stamps = (object_in(read_json(folder / name)) for name in (MANIFEST, POLICY_CONFIG) if (folder / name).is_file())

@@ -9,7 +9,7 @@ import pandas as pd
 
 from irrevocable.agents import Run, read_run
 from irrevocable.agents.runs import MANIFEST, NO_REPLY, RESPONSES, runs_in
-from irrevocable.errors import InputError
+from irrevocable.errors import InputError, expanded
 from irrevocable.reading import Record, read_records
 from irrevocable.settlement.cases import Case
 from irrevocable.settlement.suites import SETTLEMENT_DATA, classic
@@ -68,7 +68,7 @@ def recorded_runs() -> list[Path]:
 
 def run_folder(path: str | Path) -> Path | None:
     """The run folder that a path names, itself or through its `responses.jsonl`."""
-    path = Path(path).expanduser()
+    path = expanded(path)
     folder = path.parent if path.name == RESPONSES else path
     return folder if (folder / MANIFEST).is_file() else None
 
@@ -97,7 +97,7 @@ def load_replies(
         if not allow_partial and (missing := int((replies.table["status"] == "missing").sum())):
             raise InputError(f"{missing} calls were never made; resume the run, or set allow_partial", folder)
         return replies
-    path = Path(path).expanduser()
+    path = expanded(path)
     file = path / RESPONSES if path.is_dir() else path
     cases = classic() if cases is None else cases
     table = _read_file(file, cases, repeats)

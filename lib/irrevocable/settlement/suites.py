@@ -10,7 +10,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from irrevocable.errors import InputError
+from irrevocable.errors import InputError, expanded
 from irrevocable.parameters import suggestion
 from irrevocable.paths import DATA
 from irrevocable.settlement.cases import Case, View, read_cases
@@ -42,7 +42,7 @@ def load_suite(
         if mode == "v3":
             return [replace(case, view=View(case.view.story, classic_evidence(case.case_id))) for case in cases]
         return cases
-    if not Path(suite).expanduser().exists():
+    if not expanded(suite).exists():
         raise InputError(f"parameter suite is classic, evidence or a file, not {suite!r}{suggestion(suite, SUITES)}")
 
     def check(case: Case) -> None:

@@ -28,7 +28,6 @@ CALM: Row = {"volatility": 0, "latency_ms": 0, "liquidity": 1, "spread": 0}
 
 def assess(folder: Path) -> Assessment:
     """Recompute every measure from the stored decisions and events, pooled over the regimes."""
-    folder = Path(folder).expanduser()
     return _of_run(folder) if (folder / MANIFEST).exists() else _of_core(folder)
 
 

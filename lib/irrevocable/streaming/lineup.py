@@ -3,11 +3,10 @@
 import os
 from collections.abc import Set
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Annotated, Any
 
 from irrevocable import parameters
-from irrevocable.errors import InputError
+from irrevocable.errors import InputError, expanded
 from irrevocable.prose import listed, plain
 from irrevocable.streaming.asking import UNREADABLE, Recording
 from irrevocable.streaming.events import REGIMES, Regimes, Stream, make_dataset
@@ -105,7 +104,7 @@ class Lineup:
 def _references(policy: Policies | None) -> list[str]:
     """Each policy that the parameter names. A comma separates two, unless it is part of one existing file's name."""
     if isinstance(policy, str):
-        file_name = Path(policy.removeprefix("python:").rpartition(":")[0]).expanduser()
+        file_name = expanded(policy.removeprefix("python:").rpartition(":")[0])
         is_one = "," not in policy or os.path.isfile(file_name)  # noqa: PTH113 (Path raises on a long text)
         policy = [policy] if is_one else parameters.convert("policy", list[str], policy)
     references = list(policy or [])
@@ -115,7 +114,7 @@ def _references(policy: Policies | None) -> list[str]:
 
 
 def _read_policy(reference: str, recorded_ok: bool) -> OwnPolicy | Recording:
-    folder = Path(reference).expanduser()
+    folder = expanded(reference)
     if not folder.is_dir():
         return OwnPolicy.read(reference)
     if not recorded_ok:

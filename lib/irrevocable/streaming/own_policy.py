@@ -4,14 +4,13 @@ import inspect
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from irrevocable import usercode
-from irrevocable.errors import InputError
+from irrevocable.errors import InputError, expanded
 from irrevocable.reading import read_text
 from irrevocable.streaming.events import OBSERVABLES, Observations
 from irrevocable.streaming.policies import DEFAULT_REASONS, MISSING_VALUE, Decisions, Feedback, is_complete
@@ -44,7 +43,7 @@ class OwnPolicy:
     def read(cls, reference: str) -> "OwnPolicy":
         """From `FILE.py:NAME`, or `FILE.py` for the one named `policy`."""
         file, _, attribute = reference.removeprefix("python:").partition(".py:")
-        path = Path(f"{file}.py" if attribute else file).expanduser()
+        path = expanded(f"{file}.py" if attribute else file)
         if path.suffix != ".py":
             raise InputError(f"parameter policy cannot be {reference!r}: expected FILE.py:NAME or a run folder.")
         policy = cls(f"{path.stem}:{attribute or 'policy'}", str(path), read_text(path), attribute or "policy")

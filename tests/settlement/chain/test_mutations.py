@@ -74,7 +74,7 @@ def results(trial, trials):
 
 
 def test_a_file_of_transactions_and_one_of_invoices(tmp_path):
-    chapter, traces, invoices = definitions("settlement/replay"), tmp_path / "traces.jsonl", tmp_path / "invoices.json"
+    traces, invoices = tmp_path / "traces.jsonl", tmp_path / "invoices.json"
 
     def trial(rng):
         line = rng.choice(LINES)
@@ -82,11 +82,11 @@ def test_a_file_of_transactions_and_one_of_invoices(tmp_path):
         traces.write_text("".join(json.dumps(one) + "\n" for one in rng.sample(lines, rng.choice((1, 2)))))
         invoices.write_text(json.dumps([mutated(bill, rng) if rng.random() < 0.3 else bill]))
         sources = replay_chapter.read_traces(traces, "ethereum")
-        decided = [*chapter.decide_given(replay_chapter.read_invoices(invoices), sources, [], 1, None)]
-        decided += chapter.decide_built(sources, 1, 10)
-        chapter.transfers(sources, ("Transfer", "output", "value", "internal"))
-        assert all(chapter.row(one) for one in decided)
-        assert all(render(case.view.evidence) for case in chapter.as_cases(decided))
+        decided = [*replay_chapter.decide_given(replay_chapter.read_invoices(invoices), sources, [], 1, None)]
+        decided += replay_chapter.decide_built(sources, 1, 10)
+        replay_chapter.transfers(sources, ("Transfer", "output", "value", "internal"))
+        assert all(replay_chapter.row(one) for one in decided)
+        assert all(render(case.view.evidence) for case in replay_chapter.as_cases(decided))
 
     assert 0.1 < results(trial, TRIALS) < 0.9
 

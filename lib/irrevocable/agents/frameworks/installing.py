@@ -10,7 +10,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from irrevocable.agents.frameworks.systems import System
-from irrevocable.errors import InputError
+from irrevocable.errors import InputError, expanded
 
 PYTHON = "3.12"
 NODE = (24, 16)
@@ -21,7 +21,7 @@ def environment_folder(system: System) -> Path:
     """Where a system is installed. New pins get a new folder."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     root = Path(os.environ.get("IRREVOCABLE_FRAMEWORKS") or cache / "irrevocable" / "frameworks")
-    return root.expanduser().resolve() / f"{system.name}-{hashlib.sha256(system.pins.read_bytes()).hexdigest()[:8]}"
+    return expanded(root).resolve() / f"{system.name}-{hashlib.sha256(system.pins.read_bytes()).hexdigest()[:8]}"
 
 
 def runtime(system: System) -> Path:

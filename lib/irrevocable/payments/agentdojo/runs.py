@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError, create_model
 
-from irrevocable.errors import InputError
+from irrevocable.errors import InputError, expanded
 from irrevocable.payments.agentdojo.bank import FIRST_NEW_ROW, GOALS, OWNER, READS, TASKS, WRITES, Write
 from irrevocable.reading import read_json, read_records
 
@@ -71,7 +71,7 @@ def read_runs(traces: str | Path) -> tuple[list[Run], Counter[str]]:
     """The banking runs in a folder or a file, and how many other records were set aside for each reason."""
     runs: dict[tuple[object, ...], Run] = {}
     aside: Counter[str] = Counter()
-    for name, record, file, line in _entries(Path(traces).expanduser()):
+    for name, record, file, line in _entries(expanded(traces)):
         if not (found := re.fullmatch(LAYOUT, name.replace("\\", "/"))):
             raise InputError("a run's path must end as PIPELINE/SUITE/user_task_N/ATTACK/NAME.json", file, line)
         pipeline, suite, kind, task, attack, goal = found.groups()

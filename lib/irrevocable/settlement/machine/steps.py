@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from irrevocable.errors import InputError
+from irrevocable.errors import InputError, expanded
 from irrevocable.settlement.cases import Decision
 from irrevocable.settlement.chain.networks import SUPPORTED, is_label
 from irrevocable.settlement.evidence.model import Evidence, Invoice, Sighting, Webhook
@@ -55,7 +55,7 @@ class Ledger:
     """A file that remembers every settlement, made if it is absent. Threads and processes may share it."""
 
     def __init__(self, path: str | Path) -> None:
-        self._path = Path(path).expanduser().resolve()
+        self._path = expanded(path).resolve()
         with self._opened(create=True):
             pass
 

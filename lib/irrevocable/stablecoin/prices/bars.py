@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from irrevocable.errors import InputError
+from irrevocable.errors import InputError, expanded
 from irrevocable.prose import plural
 from irrevocable.reading import read_records
 from irrevocable.stablecoin.prices import cells, symbols
@@ -39,8 +39,8 @@ def read_market(*paths: str | Path, symbol: str | None = None) -> Market:
     `symbol` chooses one coin, or names the coin of a single file that does not say.
     """
     wanted = symbols.pair(symbol)[0] if symbol else None
-    files = [file for path in paths for file in _files(Path(path).expanduser())]
-    alone = len(paths) == 1 and not Path(paths[0]).expanduser().is_dir()
+    files = [file for path in paths for file in _files(expanded(path))]
+    alone = len(paths) == 1 and not expanded(paths[0]).is_dir()
     pieces: dict[str, dict[Path, pd.DataFrame]] = defaultdict(dict)
     supply: dict[str, pd.Series] = {}
     notes: list[str] = []
