@@ -5,6 +5,7 @@ import json
 import re
 import sys
 from functools import cache
+from pathlib import Path
 from types import ModuleType
 
 from irrevocable.parameters import notebook_path
@@ -22,6 +23,15 @@ def definitions(name: str) -> ModuleType:
                 tree.body = [node for node in tree.body if _is_definition(node)]
             exec(compile(tree, path, "exec"), vars(module))
     return module
+
+
+def notebooks_behind(name: str) -> list[Path]:
+    """A notebook's file, and that of each notebook whose `definitions` it loads, directly or through another."""
+    path = notebook_path(name)
+    cells = json.loads(path.read_bytes())["cells"]
+    code = "\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code")
+    loaded = re.findall(r"""definitions\(["'](.+?)["']\)""", code)
+    return [path, *(each for other in loaded for each in notebooks_behind(other))]
 
 
 def _is_definition(node: ast.stmt) -> bool:

@@ -18,6 +18,7 @@ from irrevocable.agents import Asking, read_run
 from irrevocable.agents.folder import locked
 from irrevocable.agents.meter import price
 from irrevocable.agents.runs import ERRORS, RESPONSES, read_calls, runs_in
+from irrevocable.definitions import notebooks_behind
 from irrevocable.errors import InputError, expanded
 from irrevocable.stats import Estimate
 from irrevocable.writing import write_csv
@@ -106,11 +107,11 @@ def _combinations(name: str, fixed: Values, axes: list[list[Values]]) -> Iterato
 
 
 def _is_done(name: str, each: Combination) -> bool:
-    """Take up an earlier run with the same values, unless the notebook or a file that they name is newer."""
+    """Take up an earlier run with the same values, unless a notebook behind it or a file that they name is newer."""
     texts = map(str, each.checked.values())
     words = {os.path.expanduser(word) for text in texts for word in (*re.split("[:']", text), *text.split())}  # noqa: PTH111
     named = [Path(word) for word in words if word.strip("./") and os.path.exists(word)]  # noqa: PTH110 (Path raises)
-    inputs = [parameters.notebook_path(name), *(path for top in named for path in (top, *top.rglob("*")))]
+    inputs = [*notebooks_behind(name), *(path for top in named for path in (top, *top.rglob("*")))]
     copy = runner.copy_path(name, each.folder)
     if copy.exists() and all(path.lstat().st_mtime <= copy.stat().st_mtime for path in inputs):
         notebook = json.loads(copy.read_bytes())

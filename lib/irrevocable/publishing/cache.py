@@ -4,7 +4,6 @@ import hashlib
 import json
 import multiprocessing
 import os
-import re
 import shutil
 import sys
 from collections.abc import Iterable, Sequence
@@ -14,8 +13,8 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from irrevocable.definitions import notebooks_behind
 from irrevocable.errors import InputError
-from irrevocable.parameters import notebook_path
 from irrevocable.paths import BENCHMARKS, DATA, FRAMEWORKS, PACKAGE, ROOT
 from irrevocable.runner import execute
 
@@ -84,14 +83,9 @@ def _stamp(home: Path, name: str, inputs: str) -> str:
 
 
 def _input_digest(name: str, packages: list[str]) -> str:
-    return hashlib.sha256(json.dumps([_sources(name), packages, _digest(dependencies(name))]).encode()).hexdigest()
-
-
-def _sources(name: str) -> list[object]:
-    """A notebook's cells without their outputs, and those of each notebook whose `definitions` it loads."""
-    cells = json.loads(notebook_path(name).read_text(encoding="utf-8"))["cells"]
-    loaded = re.findall(r'definitions\("(.+?)"\)', "".join(line for cell in cells for line in cell["source"]))
-    return [*((cell["source"], cell["metadata"].get("tags")) for cell in cells), *map(_sources, loaded)]
+    cells = (cell for path in notebooks_behind(name) for cell in json.loads(path.read_bytes())["cells"])
+    sources = [(cell["source"], cell["metadata"].get("tags")) for cell in cells]  # outputs do not count
+    return hashlib.sha256(json.dumps([sources, packages, _digest(dependencies(name))]).encode()).hexdigest()
 
 
 def _files(tops: Iterable[Path]) -> list[Path]:
