@@ -84,7 +84,7 @@ def read_text(path: str | Path, encodings: Sequence[str] = ENCODINGS) -> str:
     text = str(reading).rstrip("\0\x1a")
     if "\0" in text:
         raise InputError("this is not a text file", path, text.count("\n", 0, text.index("\0")) + 1)
-    return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def read_json(path: str | Path) -> Any:
