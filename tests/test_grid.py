@@ -111,7 +111,6 @@ def test_a_result_is_not_kept_after_a_change_of_a_value_or_of_the_notebook(tmp_p
     assert rows("") == 3
 
 
-@pytest.mark.skipif(os.name != "posix", reason="sends a signal")
 def test_a_result_is_not_kept_after_a_change_of_a_chapter_whose_method_is_loaded(tmp_path):
     def rows():
         assert grid("--grid seed=1", "copy.ipynb") == 0
@@ -119,7 +118,7 @@ def test_a_result_is_not_kept_after_a_change_of_a_chapter_whose_method_is_loaded
 
     chapter = notebook_path("streaming/failure_replay")
     loads = "from irrevocable.definitions import definitions; top_k = definitions('other.ipynb').top_k"
-    start = "chapter = Chapter.start("
+    start = "worst = failed.head("
     edited_copy(chapter, tmp_path / "copy.ipynb", (start, f"{loads}\\n{start}"))
     edited_copy(chapter, tmp_path / "other.ipynb")
     assert rows() == 5
@@ -127,6 +126,7 @@ def test_a_result_is_not_kept_after_a_change_of_a_chapter_whose_method_is_loaded
     assert rows() == 3
 
 
+@pytest.mark.skipif(os.name != "posix", reason="sends a signal")
 def test_an_interrupted_grid_resumes_and_asks_nothing_twice(tmp_path):
     halfway, go_on = threading.Event(), threading.Event()
 
