@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from irrevocable.paths import ROOT
 from irrevocable.runner import execute
 from support import need
 
+gc.set_threshold(100_000)  # at the default, a worker keeps searching the imported libraries for garbage
 matplotlib.use("Agg")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
