@@ -22,7 +22,7 @@ def test_the_cases_are_the_same_byte_for_byte(n_pairs, size, digest):
     assert hashlib.sha256(json.dumps(records).encode()).hexdigest() == digest
 
 
-@pytest.mark.parametrize("name", ["granite-3.3-2b-no-limits", "granite-3.3-2b-limits"])
+@pytest.mark.parametrize("name", sorted(folder.name for folder in RECORDED.iterdir()))
 def test_a_recorded_run_was_asked_todays_prompts_and_would_get_the_same_results(name):
     played = Played(read_run(RECORDED / name))
     assert played.begun["calls"].map(len).sum() > 0
@@ -36,5 +36,5 @@ def test_a_recorded_run_was_asked_todays_prompts_and_would_get_the_same_results(
 
 
 def test_the_recorded_runs_with_and_without_limits_played_the_same_cases():
-    one, other = (set(Played(read_run(folder)).begun["case_id"]) for folder in RECORDED.iterdir())
-    assert one == other
+    first, *others = (set(Played(read_run(folder)).begun["case_id"]) for folder in RECORDED.iterdir())
+    assert others == [first] * 3
